@@ -1,0 +1,1 @@
+"""The compiled core: the engine (events, fabric, interpreter) and the coprocessor's kernels."""

@@ -1,0 +1,36 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from .opcodes cimport MAX_RANK
+
+
+# A view whose bounds have been checked. A rank of 0 is one element, which serves any shape.
+cdef struct Operand:
+    char* data
+    int element_type
+    int rank
+    int64_t extents[MAX_RANK]
+    int64_t strides[MAX_RANK]  # In elements.
+
+
+cdef struct Work:
+    int64_t cycles  # Without the start-up cycles.
+    int64_t macs
+
+
+cdef struct Outcome:
+    int64_t overflows  # Elements that were saturated.
+    const char* fault  # NULL, or why the values make the instruction trap.
+
+
+# Checks shapes and types and finds the cost, without touching data. Returns NULL or the fault.
+cdef const char* measure(
+    int opcode, int function, const Operand* operands, int64_t lanes, Work* work
+) noexcept
+
+# Does the arithmetic of a measured instruction. `key` seeds random numbers.
+cdef int execute(
+    int opcode, int function, const Operand* operands, uint64_t key, Outcome* outcome
+) except -1
+
+# Copies between operands of one type and shape that do not overlap, as messages need.
+cdef int copy_elements(const Operand* target, const Operand* source) except -1

@@ -1,0 +1,84 @@
+"""An image: all that the host loads into the machine, and what it feeds and collects."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .operands import ELEMENT_BYTES
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """A named stretch of a node's memory. No view reaches outside its segment.
+
+    `data` is what the host loads: nothing (the segment starts as zeros), one array for all the
+    section's nodes, or one for each. An array is a *block*: wherever the same array object
+    appears, it is sent once, down a tree, and held once a rank. A node's segment is as long as
+    its block, so shares may be uneven; `shape` is then the largest.
+    """
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    data: tuple[Array, ...] = ()
+    writable: bool = True
+
+    @property
+    def size_bytes(self) -> int:
+        return prod(self.shape) * ELEMENT_BYTES[self.dtype]
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """Code and its segments, for the nodes that share them.
+
+    `nodes` is `None` for all nodes that no other section names. `places` and `layers` hold, for
+    each instruction, its `file:line` and the layer that its costs count towards; either may be "".
+    """
+
+    nodes: tuple[int, ...] | None
+    code: NDArray[np.int64]
+    segments: tuple[Segment, ...]
+    places: Sequence[str]
+    layers: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Port:
+    """An input or an output: the segment of this name in the host's memory.
+
+    A streamed port's segment describes one sample. In a run, its first axis is `samples` times
+    as long. `example` is the input used when none is given. `dtype` is the type that the user
+    sees, where that differs from the segment's, as for a boolean held in int8.
+    """
+
+    name: str
+    streamed: bool = False
+    example: Array | None = None
+    dtype: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A program ready to run. Nodes that no section covers stay idle.
+
+    The host's section only feeds and collects: it holds no coprocessor instruction, and its
+    instructions take no time. `topology` is `None` if the image suits any. `samples` counts the
+    samples that a run processes, unless streamed inputs bring another number. `layers` gives the
+    order of the layers, and `notes` are JSON values that join the result.
+    """
+
+    sections: tuple[Section, ...]
+    host: Section | None = None
+    inputs: tuple[Port, ...] = ()
+    outputs: tuple[Port, ...] = ()
+    topology: str | None = None
+    samples: int = 0
+    layers: tuple[str, ...] = ()
+    notes: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,29 @@
+"""The errors that users see. Bad input is an `InputError`; a failed run is a `MachineError`."""
+
+from neuromachine.isa.errors import InputError, NeuromachineError, unknown
+
+__all__ = [
+    "DeadlockError",
+    "InputError",
+    "MachineError",
+    "NeuromachineError",
+    "ProgramError",
+    "TrapError",
+    "unknown",
+]
+
+
+class MachineError(NeuromachineError):
+    """The simulated machine failed. The command exits with 1."""
+
+
+class DeadlockError(MachineError):
+    """No event remains, and nodes are still waiting."""
+
+
+class TrapError(MachineError):
+    """A node did what the machine forbids, or ran out of memory."""
+
+
+class ProgramError(MachineError):
+    """A program written in Python raised an exception, or forgot a `yield`."""

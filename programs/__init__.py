@@ -1,0 +1,1 @@
+"""Programs that ship with the simulator, found by their file names."""

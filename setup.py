@@ -1,0 +1,53 @@
+"""Builds the Cython extensions. The metadata is in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+sys.path.insert(0, str(Path(__file__).parent))
+from isa.constants import cython_declarations
+
+# Cython finds a module's declarations by its import name, so the sources are staged under it.
+STAGE = Path("build/cython")
+PACKAGE = STAGE / "neuromachine/ext"
+CHECKED = os.environ.get("NEUROMACHINE_CHECKED") == "1"
+
+
+def stage(path: Path, text: str) -> None:
+    """Write only what changed, so that unchanged modules are not rebuilt."""
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        path.write_text(text, encoding="utf-8")
+
+
+PACKAGE.mkdir(parents=True, exist_ok=True)
+stage(PACKAGE.parent / "__init__.py", "")
+stage(PACKAGE / "__init__.py", "")
+stage(PACKAGE / "opcodes.pxd", cython_declarations())
+for pattern in ("*.pyx", "*.pxd", "*.pxi"):
+    for source in Path("ext").glob(pattern):
+        stage(PACKAGE / source.name, source.read_text(encoding="utf-8"))
+
+extensions = [
+    Extension(
+        f"neuromachine.ext.{source.stem}",
+        [str(PACKAGE / source.name)],
+        # Integers wrap as the machine's do, and no CPU fuses roundings that another keeps apart.
+        extra_compile_args=["-O3", "-g0", "-fwrapv", "-ffp-contract=off", "-fno-math-errno"],
+    )
+    for source in sorted(Path("ext").glob("*.pyx"))
+]
+directives = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "initializedcheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
+setup(
+    ext_modules=cythonize(extensions, include_path=[str(STAGE)], compiler_directives=directives),
+    options={"build_ext": {"parallel": True}},
+)
