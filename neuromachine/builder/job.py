@@ -1,0 +1,34 @@
+"""What a program is built for."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from neuromachine.isa.image import Array
+from neuromachine.machine import Settings, Topology
+
+UNNAMED = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    """The machine, the user's inputs and the options of one run.
+
+    An input given without a name is kept under `UNNAMED`, and feeds a program's only input.
+    `calibration` holds inputs from which a fixed-point compiler takes its scales.
+    """
+
+    settings: Settings
+    inputs: dict[str, Array] = field(default_factory=dict)
+    seed: int = 0
+    mapping: str = "auto"
+    calibration: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def topology(self) -> Topology:
+        return self.settings.fabric
+
+    def generator(self, *keys: Any) -> "np.random.Generator":
+        """Random numbers that depend only on the seed and on the keys, which name their use."""
+        return np.random.default_rng([self.seed, *repr(keys).encode()])

@@ -1,0 +1,118 @@
+"""What a run measured. All of it but `simulator` is the same for any number of ranks."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from neuromachine.isa.image import Array
+from neuromachine.machine import Settings
+
+Column: TypeAlias = NDArray[np.int64]
+
+
+class Phases(Struct, frozen=True):
+    load_ps: int
+    solve_ps: int
+
+
+class Exchange(Struct, frozen=True):
+    """Hops and wire bytes count every link crossed, with headers and acknowledgements."""
+
+    messages: int
+    payload_bytes: int
+    packet_hops: int
+    wire_bytes: int
+
+
+class Links(Struct, frozen=True):
+    """Every directed link between nodes, by source and then target. Host traffic is included."""
+
+    source: Column
+    target: Column
+    packets: Column
+    bytes: Column
+    busy_ps: Column
+
+
+class Nodes(Struct, frozen=True):
+    """One row for each node. The four times add up to the run's."""
+
+    compute_ps: Column
+    control_ps: Column
+    wait_ps: Column
+    idle_ps: Column
+    macs: Column
+    peak_memory_bytes: Column
+
+
+class Layer(Struct, frozen=True):
+    """One layer's work, summed over nodes.
+
+    `transfer_ps` is the processors' time in message instructions, and `lane_use` is the share of
+    lane cycles in `compute_ps` that did a multiply-accumulate.
+    """
+
+    name: str
+    compute_ps: int
+    transfer_ps: int
+    wait_ps: int
+    macs: int
+    lane_use: float
+    overflows: int
+    traffic: Exchange
+
+
+class Throughput(Struct, frozen=True):
+    """Rates are over the solve phase.
+
+    `latency_ps` runs from the start of solving until the host has all outputs of the first
+    sample. `steady_samples_per_s` leaves that first wait out, and is `None` if all samples
+    finish together. Both are `None` for a program without outputs.
+    """
+
+    macs: int
+    macs_per_s: float
+    samples: int
+    samples_per_s: float
+    latency_ps: int | None
+    steady_samples_per_s: float | None
+
+
+class Simulator(Struct, frozen=True):
+    """The cost of simulating. `simulate_s` is the event loop alone."""
+
+    version: str
+    ranks: int
+    wall_s: float
+    simulate_s: float
+    peak_rss_mb: float
+
+
+class Result(Struct, frozen=True, eq=False):
+    """A finished run.
+
+    `result` holds the program's own figures, `inputs` the arrays that the host fed, and `returns`
+    what each Python node returned (it is empty if there were none). `overflows` counts elements
+    that the coprocessors saturated. `delivered_ps` has a replay's delivery times, row by row.
+    """
+
+    machine: Settings
+    seed: int
+    timing_only: bool
+    result: dict[str, Any]
+    inputs: dict[str, Array]
+    outputs: dict[str, Array]
+    returns: list[Any]
+    time_ps: int
+    phases: Phases
+    traffic: Exchange
+    io: Exchange
+    links: Links
+    nodes: Nodes
+    layers: list[Layer]
+    throughput: Throughput
+    overflows: int
+    simulator: Simulator
+    delivered_ps: Column | None = None
