@@ -55,13 +55,15 @@ class Port:
 
     A streamed port's segment describes one sample. In a run, its first axis is `samples` times
     as long. `example` is the input used when none is given. `dtype` is the type that the user
-    sees, where that differs from the segment's, as for a boolean held in int8.
+    sees, where that differs from the segment's, as for a boolean held in int8. With a `scale`,
+    the segment is in fixed point, and the user sees float32: each integer times the scale.
     """
 
     name: str
     streamed: bool = False
     example: Array | None = None
     dtype: str | None = None
+    scale: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

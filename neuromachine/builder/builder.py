@@ -42,10 +42,12 @@ class Builder:
         example: ArrayLike | None = None,
         streamed: bool = False,
         shown_as: str | None = None,
+        scale: float | None = None,
     ) -> View:
         """An input in the host's memory, for the host's code to post. See `Port`."""
         values = None if example is None else machine_array(example)
-        return self._port(self._inputs, Port(name, streamed, values, shown_as), shape, dtype)
+        port = Port(name, streamed, values, shown_as, scale)
+        return self._port(self._inputs, port, shape, dtype)
 
     def output(
         self,
@@ -55,9 +57,10 @@ class Builder:
         *,
         streamed: bool = False,
         shown_as: str | None = None,
+        scale: float | None = None,
     ) -> View:
         """An output in the host's memory, for the host's code to receive into."""
-        return self._port(self._outputs, Port(name, streamed, None, shown_as), shape, dtype)
+        return self._port(self._outputs, Port(name, streamed, None, shown_as, scale), shape, dtype)
 
     def image(self) -> Image:
         sections = tuple(code.writer.finish() for code in self._codes)

@@ -100,7 +100,8 @@ class Network:
 
     `inputs` and `outputs` go by the model's names, and `shown_as` holds the model's types where
     the machine's differ. If `streamed`, more rows along the first axis are further samples.
-    `notes` are JSON values that join the result.
+    `notes` are JSON values that join the result. `scales` names the inputs and outputs that are in
+    fixed point: a real value is the integer times its scale.
     """
 
     inputs: Mapping[str, Tensor]
@@ -109,3 +110,4 @@ class Network:
     streamed: bool
     shown_as: Mapping[str, str] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
+    scales: Mapping[str, float] = field(default_factory=dict)
