@@ -31,4 +31,8 @@ class Job:
 
     def generator(self, *keys: Any) -> "np.random.Generator":
         """Random numbers that depend only on the seed and on the keys, which name their use."""
-        return np.random.default_rng([self.seed, *repr(keys).encode()])
+        return seeded_generator(self.seed, *keys)
+
+
+def seeded_generator(seed: int, *keys: Any) -> "np.random.Generator":
+    return np.random.default_rng([seed, *repr(keys).encode()])
