@@ -1,0 +1,13 @@
+"""The `neuromachine` command."""
+
+import os
+
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def main() -> int:
+    # A rank computes on one thread, and BLAS starts its pool as soon as NumPy is imported.
+    os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    from .status import exit_status
+
+    return exit_status()

@@ -3,17 +3,18 @@
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
-from msgspec import inspect
 
 from neuromachine.errors import InputError, unknown
+from neuromachine.files.access import FilePath, read_text, suffix_of
 
 from .settings import Settings
 from .topology import parse_topology
+from .values import convert
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 DEFAULT_PRESET = "reference"
@@ -23,81 +24,68 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESET_FOLDER.glob("*.toml"))
 
 
+def preset_about(name: str) -> str:
+    """The comment on a preset's first line."""
+    return read_text(PRESET_FOLDER / f"{name}.toml").partition("\n")[0].lstrip("# ")
+
+
 def load_settings(
-    machine: str | os.PathLike[str] = DEFAULT_PRESET, overrides: Mapping[str, Any] | None = None
+    machine: FilePath = DEFAULT_PRESET, overrides: Mapping[str, Any] | None = None
 ) -> Settings:
     """Read a preset or a `.toml` file, then apply overrides such as `{"link.latency_ns": 50}`."""
+    values = _read(os.fspath(machine)) | _checked(dict(_flattened(overrides or {})))
     tables: dict[str, Any] = {}
-    for key, value in (_read(os.fspath(machine)) | _checked(overrides or {})).items():
+    for key, value in values.items():
         table, _, name = key.rpartition(".")
         (tables.setdefault(table, {}) if table else tables)[name] = value
     fabric = parse_topology(tables["topology"])
     settings = msgspec.convert(tables | {"topology": fabric.name}, Settings)
     if settings.host.node >= fabric.count:
-        raise InputError(
-            f"host.node is {settings.host.node}, but {fabric.name} has nodes 0 to {fabric.count - 1}"
-        )
+        nodes = f"{fabric.name} has nodes 0 to {fabric.count - 1}"
+        raise InputError(f"host.node is {settings.host.node}, but {nodes}")
     return settings
 
 
 def _read(machine: str) -> dict[str, Any]:
     """The settings of a preset or a file under dotted keys, those of its base included."""
-    is_preset = machine in preset_names()
-    path = PRESET_FOLDER / f"{machine}.toml" if is_preset else Path(machine)
-    if path.suffix.lower() != ".toml":
+    path = PRESET_FOLDER / f"{machine}.toml" if machine in preset_names() else machine
+    if suffix_of(path) != ".toml":
         raise unknown("machine", machine, [*preset_names(), "FILE.toml"])
+    text = read_text(path)
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        base = tables.pop("base", DEFAULT_PRESET)
+        values = dict(_flattened(tomllib.loads(text)))
+        base = values.pop("base", DEFAULT_PRESET)
         if base not in preset_names():
             raise unknown("base", base, preset_names())
-        return ({} if machine == base else _read(base)) | _checked(tables)
-    except OSError as error:
-        raise InputError(f"cannot read {machine}: {error.strerror}") from None
+        return ({} if machine == base else _read(base)) | _checked(values)
     except ValueError as error:
         raise InputError(f"{machine}: {error}") from None
 
 
-def _checked(tables: Mapping[str, Any]) -> dict[str, Any]:
-    types = dict(_types(Settings))
-    values = {}
-    for key, value in _flattened(tables):
+def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
+    types = _types(Settings)
+    for key in values:
         if key not in types:
             siblings = [k for k in types if k.partition(".")[0] == key.partition(".")[0]]
             raise unknown("setting", key, siblings or types)
-        plain = value.item() if isinstance(value, np.generic) else value
-        try:
-            values[key] = msgspec.convert(plain, types[key], strict=False)
-        except msgspec.ValidationError:
-            raise InputError(f"{key} must be {_describe(types[key])}, not {value!r}") from None
-    return values
+    return {key: convert(key, value, types[key]) for key, value in values.items()}
 
 
 def _flattened(tables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys and their values. Letter case matters in neither."""
     for key, value in tables.items():
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}", value
+            yield f"{prefix}{key}".lower(), value.lower() if isinstance(value, str) else value
 
 
-def _types(table: type[msgspec.Struct], prefix: str = "") -> Iterator[tuple[str, Any]]:
+@cache
+def _types(table: Any, prefix: str = "") -> dict[str, Any]:
+    types: dict[str, Any] = {}
     for field in msgspec.structs.fields(table):
         if isinstance(field.type, msgspec.StructMeta):
-            yield from _types(field.type, f"{field.name}.")
+            types |= _types(field.type, f"{field.name}.")
         else:
-            yield prefix + field.name, field.type
-
-
-def _describe(annotation: Any) -> str:
-    match inspect.type_info(annotation):
-        case inspect.LiteralType(values=choices):
-            return "one of " + ", ".join(map(str, choices))
-        case inspect.IntType(ge=low, le=high):
-            return f"a whole number from {low}" + (f" to {high:,}" if high else " up")
-        case inspect.FloatType(gt=above, ge=low, le=high):
-            lower = f"from {low:g}" if above is None else f"above {above:g} and up"
-            return f"a number {lower} to {high:g}"
-        case inspect.BoolType():
-            return "true or false"
-    return "text"
+            types[prefix + field.name] = field.type
+    return types

@@ -12,7 +12,12 @@ from numpy.typing import NDArray
 from neuromachine.errors import InputError, unknown
 
 MAX_NODES = 2**22
-FORMS = ("grid:XxY[xZ..]", "torus:XxY[xZ..]", "ring:N", "hypercube:D")
+FORMS = {
+    "grid:XxY[xZ..]": "each node is linked to its neighbours",
+    "torus:XxY[xZ..]": "a grid whose edges wrap round",
+    "ring:N": "a torus of one dimension",
+    "hypercube:D": "a grid of side two in D dimensions",
+}
 NO_LINK = -3  # Neither a node, the host nor "any node".
 
 Nodes = TypeVar("Nodes", int, NDArray[np.int64])

@@ -96,6 +96,7 @@ class Result(Struct, frozen=True, eq=False):
     `result` holds the program's own figures, `inputs` the arrays that the host fed, and `returns`
     what each Python node returned (it is empty if there were none). `overflows` counts elements
     that the coprocessors saturated. `delivered_ps` has a replay's delivery times, row by row.
+    `request` names the program, its parameters and the options, so that the run can be repeated.
     """
 
     machine: Settings
@@ -116,3 +117,4 @@ class Result(Struct, frozen=True, eq=False):
     overflows: int
     simulator: Simulator
     delivered_ps: Column | None = None
+    request: dict[str, Any] = {}

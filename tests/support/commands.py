@@ -18,8 +18,8 @@ OPEN_MPI = {
 
 
 def mpirun():
-    """The site's own launcher, or else the one that the `mpich` wheel put beside Python."""
-    found = shutil.which("mpirun") or shutil.which("mpirun", path=Path(sys.executable).parent)
+    """The launcher of the MPI that mpi4py loads: the `mpich` wheel's if it is installed."""
+    found = shutil.which("mpirun", path=Path(sys.executable).parent) or shutil.which("mpirun")
     assert found, "there is no mpirun: run `make test`, or `pip install mpich`"
     return found
 

@@ -1,0 +1,46 @@
+"""The public API, which `neuromachine` exports together with the builder."""
+
+from neuromachine.errors import (
+    DeadlockError,
+    InputError,
+    MachineError,
+    NeuromachineError,
+    ProgramError,
+    TrapError,
+    unknown,
+)
+from neuromachine.isa.image import Image
+from neuromachine.isa.operands import View
+from neuromachine.isa.table import ANY, HOST
+from neuromachine.machine import Settings, Topology
+from neuromachine.report.document import to_json
+from neuromachine.report.summary import summary
+from neuromachine.simulation import Node
+from neuromachine.simulation.ranks import world
+from neuromachine.simulation.result import Result
+
+from .machine import Machine
+from .models import compile_model
+
+__all__ = [
+    "ANY",
+    "HOST",
+    "DeadlockError",
+    "Image",
+    "InputError",
+    "Machine",
+    "MachineError",
+    "NeuromachineError",
+    "Node",
+    "ProgramError",
+    "Result",
+    "Settings",
+    "Topology",
+    "TrapError",
+    "View",
+    "compile_model",
+    "summary",
+    "to_json",
+    "unknown",
+    "world",
+]

@@ -1,0 +1,173 @@
+"""`Machine`: the one object that users need. Under `mpirun`, every rank makes the same calls."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from msgspec.structs import replace
+
+from neuromachine import simulation
+from neuromachine.files.access import FilePath, check_writable, is_path
+from neuromachine.files.arrays import Source, Sources
+from neuromachine.files.messages import Messages, read_messages, write_deliveries
+from neuromachine.isa.image import Image
+from neuromachine.machine import Settings, Topology, load_settings, preset_names
+from neuromachine.simulation.ranks import SOLO, world
+from neuromachine.simulation.result import Result
+
+from .parameters import bind
+from .programs import NodeFunction, Runnable, load_program, load_script
+from .task import Build, Run, checked_seed
+
+Progress: TypeAlias = Callable[[int, int | None, int], None]
+
+
+class Machine:
+    """A preset or a `.toml` file, with another topology or with settings changed by dotted key."""
+
+    def __init__(
+        self,
+        machine: FilePath = "reference",
+        topology: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        overrides = {**(settings or {}), **({} if topology is None else {"topology": topology})}
+        readers = SOLO if machine in preset_names() else world()
+        self.settings: Settings = readers.share(lambda: load_settings(machine, overrides))
+
+    def __repr__(self) -> str:
+        return f"<Machine {self.settings.topology}>"
+
+    @property
+    def topology(self) -> Topology:
+        return self.settings.fabric
+
+    def run(
+        self,
+        program: Runnable,
+        inputs: Sources | None = None,
+        params: Mapping[str, Any] | None = None,
+        mapping: str = "auto",
+        seed: int = 0,
+        timing_only: bool = False,
+        *,
+        calibrate: Sources | None = None,
+        labels: Source | None = None,
+        check: bool = False,
+        output: FilePath | None = None,
+        nodes: Mapping[int, NodeFunction] | None = None,
+        processes: Mapping[int, NodeFunction] | None = None,
+        direct: bool = True,
+        progress: Progress | None = None,
+    ) -> Result:
+        """Run a program, as `neuromachine run` does.
+
+        `program` is a name, a path, an `Image`, an ONNX model, a function `build(job)`, or a
+        generator function that every node runs. `inputs` and `calibrate` are an array or a file,
+        or several of them by name. `nodes` gives some nodes a generator function in place of the
+        program, and `processes` starts one beside a node. `direct=False` wakes machine code
+        through SimPy alone, which is slower and gives the same result.
+        """
+        started, ranks = time.perf_counter(), world()
+        build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
+        run = Run(build, timing_only, labels, check, output)
+        runs_on_nodes, script = ranks.share(run.prepare)
+        generators: dict[int, NodeFunction] = {}
+        if runs_on_nodes:
+            if ranks.is_first:
+                loaded = build.program
+            else:
+                loaded = load_script(script) if script else load_program(program)
+            main = partial(loaded.function, **bind(loaded.parameters, params or {}))
+            generators = dict.fromkeys(range(self.topology.count), main)
+        image, fed = run.image_and_inputs if ranks.is_first else (None, {})
+        result = simulation.simulate(
+            self.settings,
+            image,
+            inputs=fed,
+            seed=checked_seed(seed),
+            timing_only=timing_only,
+            generators=generators | dict(nodes or {}),
+            processes=dict(processes or {}),
+            direct=direct,
+            progress=progress,
+        )
+        figures, request = ranks.share(lambda: (run.conclude(result), run.request()))
+        return _completed(replace(result, result=result.result | figures), request, started)
+
+    def compile(
+        self,
+        program: Runnable,
+        inputs: Sources | None = None,
+        params: Mapping[str, Any] | None = None,
+        mapping: str = "auto",
+        seed: int = 0,
+        *,
+        calibrate: Sources | None = None,
+        output: FilePath | None = None,
+    ) -> Image:
+        """The image that `run` would load. `output` names an `.nmx` file to keep it in."""
+        build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
+        return world().share(lambda: build.compile(output))
+
+    def traffic(
+        self,
+        pattern: str = "uniform",
+        load: float = 0.1,
+        bytes: int = 256,
+        messages: int = 1000,
+        seed: int = 0,
+        *,
+        progress: Progress | None = None,
+    ) -> Result:
+        """Have each node send `messages` of `bytes`, offering `load` of one link's bandwidth."""
+        started = time.perf_counter()
+        result = simulation.run_pattern(
+            self.settings,
+            pattern,
+            load=load,
+            size_bytes=bytes,
+            messages=messages,
+            seed=checked_seed(seed),
+            progress=progress,
+        )
+        options = {"pattern": pattern, "load": load, "bytes": bytes, "messages": messages}
+        return _completed(result, {"command": "traffic", **options}, started)
+
+    def replay(
+        self,
+        messages: FilePath | Iterable[Sequence[float]],
+        seed: int = 0,
+        *,
+        deliveries: FilePath | None = None,
+        progress: Progress | None = None,
+    ) -> Result:
+        """Hand the fabric a CSV file, or rows, of (time_ns, source, target, bytes).
+
+        The result has `delivered_ps` for each row. `deliveries` names a CSV file to keep it in.
+        """
+        started, ranks = time.perf_counter(), world()
+        read: list[Messages] = []  # The rows' text stays on the first rank.
+
+        def prepare() -> tuple[Any, ...]:
+            if deliveries is not None:
+                check_writable(deliveries, keep=[messages])
+            read.append(read_messages(messages, self.topology.count))
+            return read[0].time_ps, read[0].source, read[0].target, read[0].size_bytes
+
+        seed = checked_seed(seed)
+        time_ps, source, target, size_bytes = ranks.share(prepare)
+        result = simulation.replay(
+            self.settings, time_ps, source, target, size_bytes, seed=seed, progress=progress
+        )
+        if deliveries is not None and (delivered_ps := result.delivered_ps) is not None:
+            ranks.share(lambda: write_deliveries(deliveries, read[0], delivered_ps))
+        origin = str(messages) if is_path(messages) else "rows"
+        return _completed(result, {"command": "traffic", "replay": origin}, started)
+
+
+def _completed(result: Result, request: dict[str, Any], started: float) -> Result:
+    """Note what was asked for, and count reading, compiling and checking in the wall time."""
+    simulator = replace(result.simulator, wall_s=time.perf_counter() - started)
+    return replace(result, request=request, simulator=simulator)

@@ -1,0 +1,73 @@
+"""ONNX models: compiling them, with the simulator as the judge of each candidate mapping."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
+
+import msgspec
+import numpy as np
+
+from neuromachine.builder.job import UNNAMED, Job
+from neuromachine.errors import InputError
+from neuromachine.files.access import FilePath, is_path
+from neuromachine.isa.image import Array, Image
+from neuromachine.report.document import digest
+from neuromachine.simulation import simulate
+from neuromachine.simulation.ranks import SOLO
+from neuromachine.simulation.result import Result
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+Model: TypeAlias = "ModelProto | FilePath"
+
+
+def is_model(value: object) -> TypeGuard[Model]:
+    from onnx import ModelProto
+
+    return is_path(value) or isinstance(value, ModelProto)
+
+
+def compile_model(model: Model, job: Job) -> Image:
+    """Compile an ONNX model, or the file that holds one, for the job's machine and inputs."""
+    from neuromachine.compiler import compile_onnx
+    from neuromachine.compiler.frontend import load_model
+
+    host = msgspec.structs.replace(job.settings.host, preloaded=True)
+    preloaded = msgspec.structs.replace(job.settings, host=host)
+
+    def predict(image: Image, samples: int) -> Result:
+        trial = replace(image, samples=samples)
+        return simulate(preloaded, trial, seed=job.seed, timing_only=True, ranks=SOLO)
+
+    image = compile_onnx(load_model(Path(model)) if is_path(model) else model, job, predict)
+    if bound := bound_inputs(image, job.inputs):
+        digests = {name: _digest_of_values(array) for name, array in bound.items()}
+        return replace(image, notes={**image.notes, "bound_sha256": digests})
+    return image
+
+
+def bound_inputs(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
+    """The inputs that determine shapes. The compiler built their values into the image."""
+    names = image.notes.get("bound_inputs", [])
+    if UNNAMED in inputs and len(names) == 1 and not image.inputs:
+        return {names[0]: inputs[UNNAMED]}
+    return {name: inputs[name] for name in names if name in inputs}
+
+
+def inputs_to_feed(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
+    """The inputs that were not bound. Those that were must still have the same values."""
+    bound = bound_inputs(image, inputs)
+    for name, array in bound.items():
+        if image.notes.get("bound_sha256", {}).get(name) != _digest_of_values(array):
+            raise InputError(
+                f"the input {name!r} determines shapes, and this image was compiled with other "
+                "values for it; compile the model again"
+            )
+    if bound and not image.inputs:
+        return {name: array for name, array in inputs.items() if name not in (UNNAMED, *bound)}
+    return {name: array for name, array in inputs.items() if name not in bound}
+
+
+def _digest_of_values(array: Array) -> str:
+    return digest(array.astype(np.float64))

@@ -1,0 +1,201 @@
+"""What happens before and after a simulation. It touches files, so it is the first rank's work."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from neuromachine.builder.job import Job
+from neuromachine.errors import InputError, unknown
+from neuromachine.files.access import FilePath, check_writable, is_path, write_whole
+from neuromachine.files.arrays import (
+    Source,
+    Sources,
+    by_name,
+    read_array,
+    read_arrays,
+    write_arrays,
+)
+from neuromachine.isa.image import Array, Image
+from neuromachine.machine import Settings
+from neuromachine.machine.values import convert
+from neuromachine.report.document import plain
+from neuromachine.simulation.result import Result
+
+from .checking import Reference, accuracy
+from .models import Model, bound_inputs, compile_model, inputs_to_feed, is_model
+from .parameters import bind
+from .programs import Program, Runnable, Script, load_program
+
+
+def checked_seed(seed: int) -> int:
+    return int(convert("seed", seed, Annotated[int, Meta(ge=0, le=2**63 - 1)]))
+
+
+@dataclass(frozen=True)
+class Build:
+    """A request to turn a program into an image. Each step is taken once, when it is needed."""
+
+    settings: Settings
+    given: Runnable
+    inputs: Sources | None = None
+    params: Mapping[str, Any] | None = None
+    mapping: str = "auto"
+    seed: int = 0
+    calibrate: Sources | None = None
+
+    @cached_property
+    def program(self) -> Program:
+        return load_program(self.given)
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        return bind(self.program.parameters, self.params or {})
+
+    @cached_property
+    def job(self) -> Job:
+        if self.mapping != "auto":
+            from neuromachine.compiler import MAPPINGS
+
+            if self.mapping not in MAPPINGS:
+                raise unknown("mapping", self.mapping, MAPPINGS)
+        if self.calibrate is not None and self.settings.coprocessor.format == "float32":
+            raise InputError("--calibrate is for fixed point: add --set coprocessor.format=int8")
+        inputs, calibration = read_arrays(self.inputs), read_arrays(self.calibrate)
+        return Job(self.settings, inputs, checked_seed(self.seed), self.mapping, calibration)
+
+    @cached_property
+    def made(self) -> "Image | Model":
+        if self.program.runs_on_nodes:
+            raise InputError(f"{self.program.name} runs as Python, so it has no machine code")
+        values, job = self.values, self.job
+        with self.blamed():
+            made = self.program.function(job, **values)
+            if isinstance(made, Image) or is_model(made):
+                return made
+            kind = type(made).__name__
+            raise InputError(f"build must return an Image or an ONNX model, not a {kind}")
+
+    @cached_property
+    def image(self) -> Image:
+        if not isinstance(self.made, Image):
+            return compile_model(self.made, self.job)
+        # A program that compiles a model by itself shows that in its notes.
+        self.refuse_compiler_options({} if self.program.is_finished else self.made.notes)
+        return self.made
+
+    @property
+    def files(self) -> list[FilePath]:
+        sources = [self.given, *by_name(self.inputs).values(), *by_name(self.calibrate).values()]
+        return [source for source in sources if is_path(source)]
+
+    def blamed(self) -> AbstractContextManager[None]:
+        return self.program.script.blamed() if self.program.script else nullcontext()
+
+    def refuse_compiler_options(self, notes: Mapping[str, Any]) -> None:
+        if self.job.mapping != "auto" and "mapping" not in notes:
+            raise self.inapplicable("--mapping", "models that are being compiled")
+        if self.job.calibration and "fixed_point" not in notes:
+            raise self.inapplicable("--calibrate", "models that are being compiled")
+
+    def inapplicable(self, option: str, scope: str) -> InputError:
+        return InputError(f"{option} applies to {scope}, and not to {self.program.name}")
+
+    def request(self) -> dict[str, Any]:
+        """What it takes to repeat this, under the names of `Machine`'s arguments."""
+        return {
+            "program": self.program.name,
+            "params": plain(self.values),
+            "inputs": {name: _origin(source) for name, source in by_name(self.inputs).items()},
+            "mapping": self.mapping,
+            "calibrate": {name: _origin(each) for name, each in by_name(self.calibrate).items()},
+        }
+
+    def compile(self, output: FilePath | None) -> Image:
+        """The image, which is also written if there is a path for it."""
+        if output is None:
+            return self.image
+        from neuromachine.isa.image_file import save_image
+
+        check_writable(output, ".nmx", keep=self.files)
+        image = self.image
+        with write_whole(output) as file:
+            save_image(image, file)
+        return image
+
+
+@dataclass(frozen=True)
+class Run:
+    """A request to run a program, and to judge and keep its outputs."""
+
+    build: Build
+    timing_only: bool
+    labels: Source | None
+    check: bool
+    output: FilePath | None
+
+    def prepare(self) -> tuple[bool, Script | None]:
+        """Refuse all that can be refused beforehand.
+
+        Returns what the other ranks must know: whether nodes run Python, and its script.
+        """
+        uses = {"--output": self.output, "--labels": self.labels, "--check": self.check or None}
+        needing_outputs = [option for option, value in uses.items() if value is not None]
+        if self.timing_only and needing_outputs:
+            raise InputError(f"--timing-only computes no values for {needing_outputs[0]}")
+        if self.output is not None:
+            check_writable(self.output, ".npz", keep=[*self.build.files, self.labels])
+        _ = self.build.values, self._label_values, self._reference
+        image, _inputs = self.image_and_inputs
+        if needing_outputs and not (image and image.outputs):
+            raise self.build.inapplicable(needing_outputs[0], "programs with outputs")
+        return self.build.program.runs_on_nodes, self.build.program.script
+
+    @cached_property
+    def image_and_inputs(self) -> tuple[Image | None, dict[str, Array]]:
+        build = self.build
+        if not build.program.runs_on_nodes:
+            return build.image, inputs_to_feed(build.image, build.job.inputs)
+        build.refuse_compiler_options({})
+        if build.job.inputs:
+            raise build.inapplicable("--input", "programs with inputs")
+        return None, {}
+
+    def conclude(self, result: Result) -> dict[str, Any]:
+        """Write the outputs, and return the figures that they add to the result."""
+        build, figures = self.build, dict[str, Any]()
+        if self.output is not None:
+            write_arrays(self.output, result.outputs)
+        if build.program.report and not self.timing_only:
+            with build.blamed():
+                figures |= build.program.report(build.job, result.outputs)
+        if self._label_values is not None:
+            figures |= accuracy(next(iter(result.outputs.values())), self._label_values)
+        if self._reference:
+            inputs = result.inputs | bound_inputs(build.image, build.job.inputs)
+            figures |= self._reference.differences(inputs, result.outputs)
+        return figures
+
+    def request(self) -> dict[str, Any]:
+        labels = None if self.labels is None else _origin(self.labels)
+        options = {"timing_only": self.timing_only, "labels": labels, "check": self.check}
+        return {"command": "run", **self.build.request(), **options}
+
+    @cached_property
+    def _label_values(self) -> Array | None:
+        return None if self.labels is None else read_array(self.labels, "labels")
+
+    @cached_property
+    def _reference(self) -> Reference | None:
+        if not self.check:
+            return None
+        if self.build.program.runs_on_nodes or isinstance(self.build.made, Image):
+            raise self.build.inapplicable("--check", "ONNX models")
+        return Reference(self.build.made)
+
+
+def _origin(source: Source) -> str:
+    return str(source) if is_path(source) else "array"

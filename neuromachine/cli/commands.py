@@ -1,0 +1,158 @@
+"""The commands. Each hands its options to the API, under the same names."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from neuromachine.api import Machine, Result, summary, to_json, world
+from neuromachine.api.task import Build
+from neuromachine.errors import InputError
+from neuromachine.files.access import suffix_of
+from neuromachine.report.document import document, plain
+from neuromachine.report.plan import describe_image
+from neuromachine.report.summary import title
+from neuromachine.report.text import printable
+
+from .catalogue import catalogue
+from .options import Decorator, image_option, machine_options, param_option, program_options
+from .output import Output
+from .progress import ProgressBar
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="neuromachine")
+def command_line() -> None:
+    """Simulate an MSIMD neurocomputer. To begin, try `neuromachine run mlp`.
+
+    Under `mpirun -n N`, a command gives the same result and prints it once. The exit status is 1
+    when the simulated machine fails, and 2 for bad input.
+    """
+
+
+@command_line.command()
+@program_options
+@click.option("--labels", metavar="FILE", help="Each sample's class, to measure accuracy.")
+@click.option("--check", is_flag=True, help="Measure the largest difference from onnxruntime.")
+@click.option("--timing-only", is_flag=True, help="Skip the arithmetic. Times stay the same.")
+@click.option("-o", "--output", metavar="FILE.npz", help="Write the outputs, under their names.")
+@machine_options
+def run(**options: Any) -> None:
+    """Run a program or an ONNX model.
+
+    PROGRAM is a name from `neuromachine list`, or an .onnx, .asm, .py or .nmx file.
+    """
+    _simulate(Machine.run, options)
+
+
+def _pattern_option(name: str, metavar: str, meaning: str) -> Decorator:
+    default = inspect.signature(Machine.traffic).parameters[name].default
+    return click.option(
+        f"--{name}", default=default, metavar=metavar, show_default=True, help=meaning
+    )
+
+
+@command_line.command()
+@_pattern_option("pattern", "NAME", "Who sends to whom; see `neuromachine list`.")
+@_pattern_option(
+    "load", "FRACTION", "Payload that a node offers, as a share of a link's bandwidth."
+)
+@_pattern_option("bytes", "N", "The size of each message.")
+@_pattern_option("messages", "PER_NODE", "How many each node sends.")
+@click.option("--replay", metavar="FILE.csv", help="Send its rows: time_ns,source,target,bytes.")
+@click.option("--deliveries", metavar="FILE.csv", help="Repeat those rows with delivered_ps.")
+@machine_options
+def traffic(replay: str | None, deliveries: str | None, **options: Any) -> None:
+    """Load the fabric with a pattern or recorded messages."""
+    if replay is None:
+        if deliveries is not None:
+            raise click.UsageError("--deliveries repeats the rows of --replay, which is missing.")
+        _simulate(Machine.traffic, options)
+        return
+    for name in ("pattern", "load", "bytes", "messages"):
+        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name} does not go with --replay, whose file has the rows.")
+        del options[name]
+    _simulate(Machine.replay, {**options, "messages": replay, "deliveries": deliveries})
+
+
+@command_line.command("compile")
+@program_options
+@image_option
+@machine_options
+def compile_program(output: str | None, **options: Any) -> None:
+    """Compile a model or program, and print the plan."""
+    build, destination = _build(options, output)
+
+    def text() -> str:
+        heading = title(build.settings, build.request(), build.image.notes)
+        return f"{heading}\n\n{describe_image(build.image)}"
+
+    destination.deliver(text, lambda: _image_document("compile", build))
+
+
+@command_line.command()
+@click.argument("program", metavar="FILE.asm")
+@param_option
+@image_option
+def asm(program: str, params: dict[str, str], output: str | None) -> None:
+    """Assemble a file. Without --output, only check it."""
+    if suffix_of(program) != ".asm":
+        raise InputError(f"asm takes an .asm file, not {program}; `compile` takes any program")
+    build = Build(Machine().settings, program, params=params)
+    world().share(lambda: click.echo(describe_image(build.compile(output))))
+
+
+@command_line.command()
+@program_options
+@machine_options
+def disasm(**options: Any) -> None:
+    """Print any program's machine code as assembly."""
+    from neuromachine.isa.disassembler import disassemble
+
+    build, destination = _build(options, None)
+    destination.deliver(
+        lambda: "\n".join(map(printable, disassemble(build.image).splitlines())),
+        lambda: _image_document("disasm", build, assembly=disassemble(build.image)),
+    )
+
+
+@command_line.command("list")
+def list_choices() -> None:
+    """List programs, presets, topologies, patterns and mappings."""
+    world().share(lambda: click.echo(catalogue()))
+
+
+def _take_machine(options: dict[str, Any], *files: str | None) -> tuple[Machine, Output]:
+    """Remove from `options` those of `machine_options`, all but the seed."""
+    json = options.pop("json")
+    destination = Output(json, [*options.values(), *files])
+    chosen = (options.pop(name) for name in ("machine", "topology", "settings"))
+    return Machine(*chosen), destination
+
+
+def _simulate(method: Callable[..., Result], options: dict[str, Any]) -> None:
+    machine, destination = _take_machine(options)
+    with destination.kept_clean(), ProgressBar() as progress:
+        result = method(machine, **options, progress=progress)
+    destination.deliver(lambda: summary(result), lambda: to_json(result))
+
+
+def _build(options: dict[str, Any], output: str | None) -> tuple[Build, Output]:
+    """Make the image, which stays on the first rank."""
+    machine, destination = _take_machine(options, output)
+    build = Build(machine.settings, options.pop("program"), **options)
+
+    def make() -> None:
+        build.compile(output)
+
+    with destination.kept_clean():
+        world().share(make)
+    return build, destination
+
+
+def _image_document(command: str, build: Build, **fields: Any) -> str:
+    request = {"command": command, **build.request()}
+    return document(build.settings, build.seed, request, result=plain(build.image.notes), **fields)

@@ -1,0 +1,40 @@
+"""Turns what a command raises into one message and an exit status."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+import click
+
+from neuromachine.errors import MachineError, NeuromachineError
+from neuromachine.report.text import printable
+from neuromachine.simulation.ranks import world
+
+from .commands import command_line
+
+MACHINE_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def exit_status(arguments: Sequence[str] | None = None) -> int:
+    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    if not world().is_first and {"-h", "--help", "--version"}.intersection(arguments):
+        return 0
+    try:
+        command_line.main(arguments, "neuromachine", standalone_mode=False)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "neuromachine"
+        return _fail(f"{error.format_message()}\nSee `{command} --help`.", BAD_INPUT)
+    except NeuromachineError as error:
+        return _fail(str(error), MACHINE_FAILED if isinstance(error, MachineError) else BAD_INPUT)
+    except click.Abort:
+        return INTERRUPTED
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    """Every rank has the same error. The others wait, or `mpirun` might end the one that prints."""
+    text = "\n".join(map(printable, message.split("\n")))
+    world().share(lambda: click.echo(f"error: {text}", err=True))
+    return status

@@ -1,0 +1,1 @@
+"""Users' files: text, tables of numbers, arrays and recorded traffic."""

@@ -1,0 +1,130 @@
+"""Recorded traffic: the rows that a replay reads, and the deliveries that it writes."""
+
+import csv
+import decimal
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from math import ceil
+from os import PathLike
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuromachine.errors import InputError
+
+from .access import FilePath, write_whole
+from .table import Table, read_table
+
+COLUMNS = ("time_ns", "source", "target", "bytes")
+DELIVERED = "delivered_ps"
+MAX_TIME_NS = 10**15
+MAX_BYTES = 2**40
+# Rounding up at every step gives the exact ceiling of a number with any count of digits.
+_UPWARDS = decimal.Context(rounding=decimal.ROUND_CEILING)
+_FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.,]+(e[-+]?\d+)?$).)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Messages:
+    """One row for each message, in file order. `text` holds the file's columns with titles."""
+
+    time_ps: NDArray[np.int64]
+    source: NDArray[np.int64]
+    target: NDArray[np.int64]
+    size_bytes: NDArray[np.int64]
+    text: list[tuple[str, list[str]]]
+
+
+def read_messages(rows: FilePath | Iterable[Sequence[float]], node_count: int) -> Messages:
+    """Read a CSV file, or rows of (time_ns, source, target, bytes)."""
+    table = read_table(rows) if isinstance(rows, str | PathLike) else _as_table(rows)
+    titles = _titles(table)
+    places = [titles.index(name) for name in COLUMNS]
+    texts = table.with_decimal_points(places)
+    time, source, target, size = zip(places, texts, strict=True)
+    cleaned = dict(zip(places, texts, strict=True))
+    return Messages(
+        _picoseconds(table, *time),
+        _whole(table, *source, "a node", node_count - 1),
+        _whole(table, *target, "a node", node_count - 1),
+        _whole(table, *size, "a whole number", MAX_BYTES),
+        [
+            (title, cleaned.get(index) or table.column(index))
+            for index, title in enumerate(titles)
+            if title != DELIVERED
+        ],
+    )
+
+
+def write_deliveries(path: FilePath, messages: Messages, delivered_ps: NDArray[np.int64]) -> None:
+    """Repeat the rows as plain CSV, each with the time of its delivery."""
+    columns = [cells if title in COLUMNS else map(_inert, cells) for title, cells in messages.text]
+    with write_whole(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow([*(_inert(title) for title, _ in messages.text), DELIVERED])
+        writer.writerows(zip(*columns, delivered_ps.tolist(), strict=True))
+
+
+def _inert(cell: str) -> str:
+    """Keep a spreadsheet from taking a user's text for a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _as_table(rows: Iterable[Sequence[float]]) -> Table:
+    cells: list[str] = []
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(COLUMNS):
+            raise InputError(f"row:{number}: a message is ({', '.join(COLUMNS)}), not {row!r}")
+        cells += map(str, row)
+    return Table("row", list(COLUMNS), len(COLUMNS), cells, range(1, len(cells) + 1))
+
+
+def _titles(table: Table) -> list[str]:
+    """The header, with ours in their plain spelling: `Time (ns)` is `time_ns`."""
+    if not table.header and table.width == len(COLUMNS):
+        return list(COLUMNS)
+    plain = ["_".join(re.findall(r"[^\W_]+", title.lower())) for title in table.header]
+    for name in COLUMNS:
+        if plain.count(name) != 1:
+            found = ", ".join(map(repr, table.header)) or f"{table.width} columns and no header"
+            raise InputError(
+                f"{table.name} needs one column named {name}, as in {','.join(COLUMNS)}; "
+                f"it has {found}"
+            )
+    spellings = zip(plain, table.header, strict=True)
+    return [ours if ours in (*COLUMNS, DELIVERED) else theirs for ours, theirs in spellings]
+
+
+def _picoseconds(table: Table, column: int, cells: list[str]) -> NDArray[np.int64]:
+    if all(map(str.isdecimal, cells)):
+        return _whole(table, column, cells, "a number", MAX_TIME_NS) * 1000
+    expected = f"a number from 0 to {MAX_TIME_NS:,}"
+    nearest = np.array(table.parse(column, cells, float, expected))
+    _require(table, column, (nearest >= 0) & (nearest <= MAX_TIME_NS), expected)
+    # No two decimals of up to 15 digits share a float. So if a whole number of picoseconds gives
+    # the same float as a short cell, it is that cell's value. The rest take decimal arithmetic.
+    rounded = np.rint(nearest * 1000)
+    short = np.fromiter(map(len, cells), np.int64, len(cells)) <= 15
+    exact = short & (rounded / 1000 == nearest) & (rounded < 1e15) & (nearest > 0)
+    times: NDArray[np.int64] = rounded.astype(np.int64)
+    rest = np.flatnonzero(~exact)
+    times[rest] = [ceil(Decimal(cells[row]).scaleb(3, _UPWARDS)) for row in rest.tolist()]
+    return times
+
+
+def _whole(table: Table, column: int, cells: list[str], what: str, most: int) -> NDArray[np.int64]:
+    """Floats hold all these exactly, and admit the `64.0` and `1e3` that programs write."""
+    expected = f"{what} from 0 to {most:,}"
+    values = np.array(table.parse(column, cells, float, expected))
+    _require(
+        table, column, (values >= 0) & (values <= most) & (values == np.floor(values)), expected
+    )
+    return values.astype(np.int64)
+
+
+def _require(table: Table, column: int, valid: NDArray[np.bool_], expected: str) -> None:
+    if not valid.all():
+        raise table.error(int(valid.argmin()), column, f"it must be {expected}")

@@ -1,0 +1,62 @@
+"""Settings and parameters, converted by their type annotations. They often arrive as text."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import inspect
+
+from neuromachine.errors import InputError
+
+
+def convert(name: str, value: Any, annotation: Any) -> Any:
+    """`value` as the annotated type. In text, a sequence is written `1,2,3` or `[1,2,3]`."""
+    kind = inspect.type_info(annotation)
+    plain = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, str) and _is_sequence(kind):
+        plain = [item.strip() for item in value.strip("[]() ").split(",") if item.strip()]
+    try:
+        return msgspec.convert(plain, annotation, strict=False, dec_hook=lambda made, x: made(x))
+    except msgspec.ValidationError:
+        raise InputError(f"{name} must be {_describe(kind)}, not {value!r}") from None
+
+
+def describe(annotation: Any) -> str:
+    """What an annotation admits, in words."""
+    return _describe(inspect.type_info(annotation))
+
+
+def _is_sequence(kind: inspect.Type) -> bool:
+    if isinstance(kind, inspect.UnionType):
+        return any(map(_is_sequence, kind.types))
+    return isinstance(kind, inspect.CollectionType | inspect.TupleType)
+
+
+def _describe(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.LiteralType(values=choices):
+            return "one of " + ", ".join(map(str, choices))
+        case inspect.IntType():
+            return "a whole number" + _limits(kind, ",")
+        case inspect.FloatType():
+            return "a number" + _limits(kind, "g")
+        case inspect.BoolType():
+            return "true or false"
+        case inspect.CollectionType(item_type=item, min_length=least):
+            count = f"{least} or more values" if least else "values"
+            return f"{count} with commas between them, each {_describe(item)}"
+        case inspect.TupleType(item_types=items):
+            return f"{len(items)} values with commas between them"
+        case inspect.UnionType(types=choices):
+            return " or ".join(map(_describe, choices))
+        case inspect.NoneType():
+            return "null"
+        case inspect.CustomType(cls=made):
+            return f"of type {made.__name__}"
+    return "text"
+
+
+def _limits(kind: inspect.IntType | inspect.FloatType, spelling: str) -> str:
+    limits = {"from": kind.ge, "above": kind.gt, "up to": kind.le, "below": kind.lt}
+    words = "".join(f" {word} {at:{spelling}}" for word, at in limits.items() if at is not None)
+    return words + (f", a multiple of {kind.multiple_of}" if kind.multiple_of else "")

@@ -1,0 +1,65 @@
+"""Results as JSON."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from neuromachine.isa.image import Array
+from neuromachine.machine import Settings
+from neuromachine.simulation.result import Result
+
+FORMAT = 1
+
+
+def to_json(result: Result) -> str:
+    """The document that `--json` writes. Only `simulator` depends on the number of ranks."""
+    fields = msgspec.structs.asdict(result)
+    del fields["delivered_ps"]  # It has a file of its own.
+    fields |= {
+        "result": plain(result.result),
+        "returns": plain(result.returns),
+        "inputs": _fingerprints(result.inputs),
+        "outputs": _fingerprints(result.outputs),
+    }
+    return document(fields.pop("machine"), **fields)
+
+
+def document(machine: Settings, seed: int, request: Mapping[str, Any], **fields: Any) -> str:
+    """One line for each top-level key, so that long columns do not bury the rest."""
+    fields = {"format": FORMAT, "machine": machine, "seed": seed, "request": request, **fields}
+    # The hook turns one column at a time into a list, which bounds the memory.
+    encode = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode
+    lines = (f'  "{key}": {encode(value).decode()}' for key, value in fields.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def plain(value: Any) -> Any:
+    """A program's own value in JSON's types. Any other object shows as the name of its type."""
+    match value:
+        case np.ndarray() | np.generic():
+            return value.tolist() if value.dtype.kind in "biuf" else plain(value.tolist())
+        case None | bool() | int() | float() | str():
+            return value
+        case Mapping():
+            return {str(key): plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case os.PathLike():
+            return os.fspath(value)
+    return f"<{type(value).__name__}>"
+
+
+def digest(array: Array) -> str:
+    """The SHA-256 of the elements, last axis first."""
+    return hashlib.sha256(np.ascontiguousarray(array).reshape(-1).data).hexdigest()
+
+
+def _fingerprints(arrays: Mapping[str, Array]) -> dict[str, Any]:
+    return {
+        name: {"shape": array.shape, "dtype": array.dtype.name, "sha256": digest(array)}
+        for name, array in arrays.items()
+    }

@@ -1,0 +1,65 @@
+"""A program's own figures, and the compiler's notes, in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .document import plain
+from .text import LABEL_WIDTH, counted, duration, entry, number, size
+
+_LISTED = 8
+_SCALES_FROM = {
+    "calibration": "scales from the calibration file",
+    "inputs": "scales from the inputs themselves (--calibrate gives them their own data)",
+    "random inputs": "scales from random inputs (give real ones with --calibrate)",
+}
+# The title, the plan and the lines for the known figures show these.
+_SHOWN_ELSEWHERE = {"mapping", "plan", "bound_sha256"}
+
+
+def figure_lines(figures: Mapping[str, Any], overflows: int | None = None) -> list[str]:
+    rest = {key: value for key, value in plain(figures).items() if key not in _SHOWN_ELSEWHERE}
+    rows = _known(rest, overflows)
+    for key, value in rest.items():
+        words = key.removesuffix("_ps").removesuffix("_bytes").replace("_", " ")
+        rows[words[:1].upper() + words[1:]] = shown(value, key)
+    indent = min(max([LABEL_WIDTH, *(len(label) + 2 for label in rows)]), 2 * LABEL_WIDTH)
+    return [line for label, text in rows.items() for line in entry(label, text, indent)]
+
+
+def shown(value: Any, key: str = "") -> str:
+    """A JSON value, briefly. A key that ends in `_ps` or `_bytes` gives the unit."""
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case int() | float() if key.endswith(("_ps", "_bytes")):
+            return duration(value) if key.endswith("_ps") else size(value)
+        case int():
+            return f"{value:,}"
+        case float():
+            return number(value)
+        case list():
+            more = [f"and {len(value) - _LISTED:,} more"] if len(value) > _LISTED else []
+            return "[" + ", ".join([*(shown(item, key) for item in value[:_LISTED]), *more]) + "]"
+        case dict():
+            return ", ".join(f"{name} {shown(item, name)}" for name, item in value.items())
+    return "none" if value is None else str(value)
+
+
+def _known(figures: dict[str, Any], overflows: int | None) -> dict[str, str]:
+    """Take out the figures that read better as a sentence."""
+    rows = {}
+    if isinstance(fixed := figures.get("fixed_point"), dict) and "calibrated_on" in fixed:
+        del figures["fixed_point"]
+        rows["Fixed point"] = f"{fixed['format']}, {_SCALES_FROM[fixed['calibrated_on']]}"
+    if overflows or (rows and overflows is not None):
+        rows["Overflows"] = f"{counted(overflows, 'value')} saturated"
+    if figures.keys() >= {"accuracy", "correct", "samples"}:
+        share, correct, samples = (figures.pop(key) for key in ("accuracy", "correct", "samples"))
+        rows["Accuracy"] = f"{share:.2%}: {correct:,} of {samples:,} right"
+    if figures.keys() >= {"max_difference", "max_relative_difference", "differences"}:
+        del figures["differences"]
+        absolute, relative = figures.pop("max_difference"), figures.pop("max_relative_difference")
+        rows["Difference"] = (
+            f"at most {absolute:.3g} from onnxruntime, {relative:.3g} of an output's range"
+        )
+    return rows

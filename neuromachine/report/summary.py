@@ -1,0 +1,155 @@
+"""The summary of a run, for a person at a terminal."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+from neuromachine.machine import Settings
+from neuromachine.simulation.result import Exchange, Layer, Result
+
+from .document import plain
+from .figures import figure_lines, shown
+from .text import (
+    LABEL_WIDTH,
+    amount,
+    bar,
+    counted,
+    duration,
+    entry,
+    number,
+    paragraphs,
+    percent,
+    printable,
+    size,
+    table,
+)
+
+MOST_LAYERS = 12
+
+
+def summary(result: Result) -> str:
+    """The text that the command prints."""
+    return paragraphs(
+        [title(result.machine, result.request, result.result)],
+        [*_times(result), *_rates(result), *_exchange(result)],
+        _shares_of_time(result),
+        _layers(result.layers),
+        figure_lines(result.result, None if result.timing_only else result.overflows)
+        + _values(result),
+        _cost(result),
+    )
+
+
+def title(machine: Settings, request: Mapping[str, Any], figures: Mapping[str, Any]) -> str:
+    if "pattern" in request:
+        subject = f"{request['pattern']} traffic at load {request['load']:g}"
+    else:
+        subject = PurePath(request.get("program") or request.get("replay") or "program").name
+    mapping = f", mapping {shown(plain(figures['mapping']))}" if "mapping" in figures else ""
+    nodes = counted(machine.fabric.count, "node")
+    return printable(f"{subject} on {machine.topology} ({nodes}){mapping}")
+
+
+def _times(result: Result) -> list[str]:
+    load, solve = result.phases.load_ps, result.phases.solve_ps
+    phases = f": load {duration(load)}, solve {duration(solve)}" if load else ""
+    return entry("Time", duration(result.time_ps) + phases)
+
+
+def _rates(result: Result) -> list[str]:
+    rates, lines = result.throughput, []
+    if rates.macs:
+        unit = result.machine.coprocessor
+        peak = result.machine.fabric.count * unit.lanes * unit.clock_mhz * 1e6
+        speed = f"{amount(rates.macs_per_s, 'MAC/s')}, {percent(rates.macs_per_s / peak)} of peak"
+        lines += entry("Throughput", f"{speed} ({counted(rates.macs, 'MAC')})")
+    if rates.samples:
+        steady = rates.steady_samples_per_s
+        after = f"; {number(steady)} a second once under way" if steady else ""
+        lines += entry(
+            "Samples", f"{rates.samples:,}, at {number(rates.samples_per_s)} a second{after}"
+        )
+    if rates.latency_ps is not None:
+        until = "first sample's outputs" if rates.samples else "outputs"
+        lines += entry("Latency", f"{duration(rates.latency_ps)} until the host has the {until}")
+    return lines
+
+
+def _exchange(result: Result) -> list[str]:
+    lines = entry("Exchange", _volume(result.traffic))
+    if result.io.messages:
+        lines += entry("Host", _volume(result.io))
+    links = result.links
+    if links.busy_ps.any():
+        top = int(links.busy_ps.argmax())
+        busy, mean = links.busy_ps[top] / result.time_ps, links.busy_ps.mean() / result.time_ps
+        ends = f"{links.source[top]} → {links.target[top]}"
+        use = f"busy {percent(busy)} of the time (the mean is {percent(mean)})"
+        lines += entry("Busiest link", f"{ends}: {size(int(links.bytes[top]))}, {use}")
+    peaks = result.nodes.peak_memory_bytes
+    if peaks.any():
+        share = percent(peaks.max() / result.machine.node.memory_bytes)
+        fullest = f"{size(int(peaks.max()))} at most, on node {peaks.argmax()}: {share} full"
+        lines += entry("Memory", fullest)
+    return lines
+
+
+def _volume(exchange: Exchange) -> str:
+    if not exchange.messages:
+        return "none"
+    sent = f"{size(exchange.payload_bytes)} in {counted(exchange.messages, 'message')}"
+    return f"{sent}; {size(exchange.wire_bytes)} over {counted(exchange.packet_hops, 'packet hop')}"
+
+
+def _shares_of_time(result: Result) -> list[str]:
+    """The mean over nodes. It is left out where no node ran a program."""
+    columns = {
+        name: getattr(result.nodes, f"{name}_ps") for name in ("compute", "control", "wait", "idle")
+    }
+    if (result.nodes.idle_ps == result.time_ps).all():
+        return []
+    lines = []
+    for label, (name, column) in zip(("Nodes' time", "", "", ""), columns.items(), strict=True):
+        share = column.mean() / result.time_ps
+        lines.append(f"{label:<{LABEL_WIDTH}}{name:<8}{bar(share, 40)} {percent(share):>6}")
+    return lines
+
+
+def _layers(layers: list[Layer]) -> list[str]:
+    if not layers:
+        return []
+    by_cost = sorted(layers, key=lambda each: -(each.compute_ps + each.transfer_ps + each.wait_ps))
+    costliest = {layer.name for layer in by_cost[:MOST_LAYERS]}
+    rows = [
+        (
+            layer.name,
+            *map(duration, (layer.compute_ps, layer.transfer_ps, layer.wait_ps)),
+            amount(layer.macs),
+            f"{layer.lane_use:.0%}",
+            size(layer.traffic.payload_bytes),
+        )
+        for layer in layers
+        if layer.name in costliest
+    ]
+    note = "Times are summed over nodes."
+    if len(layers) > len(rows):
+        note += f" The {len(rows)} costliest of {len(layers):,} layers; --json has all."
+    titles = ("Layer", "Compute", "Transfer", "Wait", "MACs", "Lanes", "Sent")
+    return [*table(titles, rows), note]
+
+
+def _values(result: Result) -> list[str]:
+    lines = []
+    if result.outputs:
+        shapes = (f"{name} {a.dtype}{list(a.shape)}" for name, a in result.outputs.items())
+        lines += entry("Outputs", ", ".join(shapes))
+    if any(value is not None for value in result.returns):
+        lines += entry("Returned", shown(plain(result.returns)))
+    return lines
+
+
+def _cost(result: Result) -> list[str]:
+    cost = result.simulator
+    kind = "Timing only, simulated" if result.timing_only else "Simulated"
+    ranks, memory = counted(cost.ranks, "rank"), number(round(cost.peak_rss_mb))
+    return [f"{kind} in {cost.wall_s:.2f} s on {ranks}, with {memory} MB of memory."]
