@@ -15,7 +15,7 @@ from neuromachine.isa.table import ANY, HOST
 from neuromachine.machine import Settings, Topology
 from neuromachine.report.document import to_json
 from neuromachine.report.summary import summary
-from neuromachine.simulation import Node
+from neuromachine.simulation import Node, NodeHandle
 from neuromachine.simulation.ranks import world
 from neuromachine.simulation.result import Result
 
@@ -32,6 +32,7 @@ __all__ = [
     "MachineError",
     "NeuromachineError",
     "Node",
+    "NodeHandle",
     "ProgramError",
     "Result",
     "Settings",

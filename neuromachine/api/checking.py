@@ -15,11 +15,12 @@ from .models import Model
 _ONNX_TYPES = {"float": "float32", "double": "float64"}
 
 
-def accuracy(output: Array, labels: Array) -> dict[str, Any]:
-    """Compare labels with an output that holds classes, or scores for them along its last axis.
+def accuracy(outputs: dict[str, Array], labels: Array) -> dict[str, Any]:
+    """Compare labels with the first output: classes, or scores for them along its last axis.
 
     Labels are class numbers from 0, or one-hot rows.
     """
+    output = next(iter(outputs.values()))
     while output.ndim > 2 and output.shape[-1] == 1:
         output = output[..., 0]
     if output.dtype.kind != "f" and output.size == labels.size:

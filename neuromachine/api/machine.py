@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,14 +12,12 @@ from neuromachine.files.arrays import Source, Sources
 from neuromachine.files.messages import Messages, read_messages, write_deliveries
 from neuromachine.isa.image import Image
 from neuromachine.machine import Settings, Topology, load_settings, preset_names
+from neuromachine.simulation import Node, NodeHandle, Progress
 from neuromachine.simulation.ranks import SOLO, world
 from neuromachine.simulation.result import Result
 
-from .parameters import bind
-from .programs import NodeFunction, Runnable, load_program, load_script
+from .programs import Runnable
 from .task import Build, Run, checked_seed
-
-Progress: TypeAlias = Callable[[int, int | None, int], None]
 
 
 class Machine:
@@ -56,8 +53,8 @@ class Machine:
         labels: Source | None = None,
         check: bool = False,
         output: FilePath | None = None,
-        nodes: Mapping[int, NodeFunction] | None = None,
-        processes: Mapping[int, NodeFunction] | None = None,
+        nodes: Mapping[int, Callable[[Node], Any]] | None = None,
+        processes: Mapping[int, Callable[[NodeHandle], Any]] | None = None,
         direct: bool = True,
         progress: Progress | None = None,
     ) -> Result:
@@ -73,13 +70,9 @@ class Machine:
         build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
         run = Run(build, timing_only, labels, check, output)
         runs_on_nodes, script = ranks.share(run.prepare)
-        generators: dict[int, NodeFunction] = {}
+        generators = {}
         if runs_on_nodes:
-            if ranks.is_first:
-                loaded = build.program
-            else:
-                loaded = load_script(script) if script else load_program(program)
-            main = partial(loaded.function, **bind(loaded.parameters, params or {}))
+            main = ranks.together(lambda: build.node_function(None if ranks.is_first else script))
             generators = dict.fromkeys(range(self.topology.count), main)
         image, fed = run.image_and_inputs if ranks.is_first else (None, {})
         result = simulation.simulate(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 import msgspec
 import numpy as np
 
+from neuromachine.builder import name_inputs
 from neuromachine.builder.job import UNNAMED, Job
 from neuromachine.errors import InputError
 from neuromachine.files.access import FilePath, is_path
@@ -50,9 +51,7 @@ def compile_model(model: Model, job: Job) -> Image:
 def bound_inputs(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
     """The inputs that determine shapes. The compiler built their values into the image."""
     names = image.notes.get("bound_inputs", [])
-    if UNNAMED in inputs and len(names) == 1 and not image.inputs:
-        return {names[0]: inputs[UNNAMED]}
-    return {name: inputs[name] for name in names if name in inputs}
+    return {name: array for name, array in _named(image, inputs).items() if name in names}
 
 
 def inputs_to_feed(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
@@ -64,9 +63,15 @@ def inputs_to_feed(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
                 f"the input {name!r} determines shapes, and this image was compiled with other "
                 "values for it; compile the model again"
             )
-    if bound and not image.inputs:
-        return {name: array for name, array in inputs.items() if name not in (UNNAMED, *bound)}
-    return {name: array for name, array in inputs.items() if name not in bound}
+    return {name: array for name, array in _named(image, inputs).items() if name not in bound}
+
+
+def _named(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
+    bound = image.notes.get("bound_inputs")
+    if not bound:
+        return inputs
+    fed = [port.name for port in image.inputs]
+    return name_inputs(fed if fed and UNNAMED in inputs else [*fed, *bound], inputs)
 
 
 def _digest_of_values(array: Array) -> str:

@@ -3,7 +3,7 @@
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,7 +21,6 @@ from .parameters import Parameter, parameters_of
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-NodeFunction: TypeAlias = Callable[..., Generator[Any, Any, Any]]
 Runnable: TypeAlias = "FilePath | Image | ModelProto | Callable[..., Any]"
 
 SHIPPED_FOLDER = Path(shipped.__file__).parent
@@ -141,7 +140,7 @@ def _load_assembly(path: Path) -> Program:
     return Program(
         filename,
         lambda job, /, **params: assemble(text, filename, params),
-        {name: Parameter(int, default) for name, default in parameters(text).items()},
+        {name: Parameter(type(x), x) for name, x in parameters(text, filename).items()},
         about=text.partition("\n")[0].lstrip("#; "),
     )
 
@@ -149,8 +148,7 @@ def _load_assembly(path: Path) -> Program:
 def _load_image(path: Path) -> Program:
     from neuromachine.isa.image_file import load_image
 
-    with reporting("read", path):
-        return load_program(load_image(path))
+    return load_program(load_image(path))
 
 
 def _load_model(path: Path) -> Program:

@@ -1,9 +1,9 @@
 """What happens before and after a simulation. It touches files, so it is the first rank's work."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -23,12 +23,13 @@ from neuromachine.isa.image import Array, Image
 from neuromachine.machine import Settings
 from neuromachine.machine.values import convert
 from neuromachine.report.document import plain
+from neuromachine.simulation.host import Host
 from neuromachine.simulation.result import Result
 
 from .checking import Reference, accuracy
 from .models import Model, bound_inputs, compile_model, inputs_to_feed, is_model
 from .parameters import bind
-from .programs import Program, Runnable, Script, load_program
+from .programs import Program, Runnable, Script, load_program, load_script
 
 
 def checked_seed(seed: int) -> int:
@@ -92,6 +93,11 @@ class Build:
         sources = [self.given, *by_name(self.inputs).values(), *by_name(self.calibrate).values()]
         return [source for source in sources if is_path(source)]
 
+    def node_function(self, script: Script | None) -> Callable[..., Any]:
+        """What each node runs. Ranks that have not read the file load it from its `script`."""
+        program = load_script(script) if script else self.program
+        return partial(program.function, **bind(program.parameters, self.params or {}))
+
     def blamed(self) -> AbstractContextManager[None]:
         return self.program.script.blamed() if self.program.script else nullcontext()
 
@@ -149,9 +155,12 @@ class Run:
         if self.output is not None:
             check_writable(self.output, ".npz", keep=[*self.build.files, self.labels])
         _ = self.build.values, self._label_values, self._reference
-        image, _inputs = self.image_and_inputs
+        image, inputs = self.image_and_inputs
         if needing_outputs and not (image and image.outputs):
             raise self.build.inapplicable(needing_outputs[0], "programs with outputs")
+        if image and self._label_values is not None:
+            blanks = Host(image, inputs, self.build.job.seed, timing_only=False).outputs()
+            accuracy(blanks, self._label_values)  # Labels that do not fit should cost no run.
         return self.build.program.runs_on_nodes, self.build.program.script
 
     @cached_property
@@ -173,7 +182,7 @@ class Run:
             with build.blamed():
                 figures |= build.program.report(build.job, result.outputs)
         if self._label_values is not None:
-            figures |= accuracy(next(iter(result.outputs.values())), self._label_values)
+            figures |= accuracy(result.outputs, self._label_values)
         if self._reference:
             inputs = result.inputs | bound_inputs(build.image, build.job.inputs)
             figures |= self._reference.differences(inputs, result.outputs)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import click
 
-from neuromachine.errors import MachineError, NeuromachineError
+from neuromachine.errors import InputError, MachineError, NeuromachineError
 from neuromachine.report.text import printable
-from neuromachine.simulation.ranks import world
+from neuromachine.simulation.ranks import SOLO, Ranks, world
 
 from .commands import command_line
 
@@ -19,22 +19,29 @@ def exit_status(arguments: Sequence[str] | None = None) -> int:
     arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    if not world().is_first and {"-h", "--help", "--version"}.intersection(arguments):
+    try:
+        ranks = world()
+    except InputError as error:
+        return _fail(SOLO, str(error), BAD_INPUT)
+    if not ranks.is_first and {"-h", "--help", "--version"}.intersection(arguments):
         return 0
     try:
         command_line.main(arguments, "neuromachine", standalone_mode=False)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "neuromachine"
-        return _fail(f"{error.format_message()}\nSee `{command} --help`.", BAD_INPUT)
+        return _fail(ranks, f"{error.format_message()}\nSee `{command} --help`.", BAD_INPUT)
     except NeuromachineError as error:
-        return _fail(str(error), MACHINE_FAILED if isinstance(error, MachineError) else BAD_INPUT)
+        status = MACHINE_FAILED if isinstance(error, MachineError) else BAD_INPUT
+        return _fail(ranks, str(error), status)
+    except MemoryError:
+        return _fail(ranks, "this computer has too little memory for the run", BAD_INPUT)
     except click.Abort:
         return INTERRUPTED
     return 0
 
 
-def _fail(message: str, status: int) -> int:
+def _fail(ranks: Ranks, message: str, status: int) -> int:
     """Every rank has the same error. The others wait, or `mpirun` might end the one that prints."""
     text = "\n".join(map(printable, message.split("\n")))
-    world().share(lambda: click.echo(f"error: {text}", err=True))
+    ranks.share(lambda: click.echo(f"error: {text}", err=True))
     return status

@@ -98,13 +98,13 @@ def _matrix(table: Table) -> Array:
     # pandas and R write the row numbers first, under an empty title.
     indexed = table.header[:1] == [""]
     columns = range(indexed, table.width)
-    texts = table.with_decimal_points(columns)
+    texts = table.numerals(columns)
     _refuse_numbered_header(table)
     try:
         values = np.array([list(map(int, cells)) for cells in texts], np.int64)
     except (ValueError, OverflowError):
         pairs = zip(columns, texts, strict=True)
-        values = np.array([table.parse(index, cells, float, "a number") for index, cells in pairs])
+        values = np.array([table.parse(index, cells, "a number") for index, cells in pairs])
     return np.ascontiguousarray(values.T)
 
 

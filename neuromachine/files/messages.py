@@ -43,7 +43,7 @@ def read_messages(rows: FilePath | Iterable[Sequence[float]], node_count: int) -
     table = read_table(rows) if isinstance(rows, str | PathLike) else _as_table(rows)
     titles = _titles(table)
     places = [titles.index(name) for name in COLUMNS]
-    texts = table.with_decimal_points(places)
+    texts = table.numerals(places)
     time, source, target, size = zip(places, texts, strict=True)
     cleaned = dict(zip(places, texts, strict=True))
     return Messages(
@@ -102,8 +102,8 @@ def _picoseconds(table: Table, column: int, cells: list[str]) -> NDArray[np.int6
     if all(map(str.isdecimal, cells)):
         return _whole(table, column, cells, "a number", MAX_TIME_NS) * 1000
     expected = f"a number from 0 to {MAX_TIME_NS:,}"
-    nearest = np.array(table.parse(column, cells, float, expected))
-    _require(table, column, (nearest >= 0) & (nearest <= MAX_TIME_NS), expected)
+    nearest = table.parse(column, cells, expected)
+    table.require(column, (nearest >= 0) & (nearest <= MAX_TIME_NS), expected)
     # No two decimals of up to 15 digits share a float. So if a whole number of picoseconds gives
     # the same float as a short cell, it is that cell's value. The rest take decimal arithmetic.
     rounded = np.rint(nearest * 1000)
@@ -118,13 +118,6 @@ def _picoseconds(table: Table, column: int, cells: list[str]) -> NDArray[np.int6
 def _whole(table: Table, column: int, cells: list[str], what: str, most: int) -> NDArray[np.int64]:
     """Floats hold all these exactly, and admit the `64.0` and `1e3` that programs write."""
     expected = f"{what} from 0 to {most:,}"
-    values = np.array(table.parse(column, cells, float, expected))
-    _require(
-        table, column, (values >= 0) & (values <= most) & (values == np.floor(values)), expected
-    )
+    values = table.parse(column, cells, expected)
+    table.require(column, (values >= 0) & (values <= most) & (values == np.floor(values)), expected)
     return values.astype(np.int64)
-
-
-def _require(table: Table, column: int, valid: NDArray[np.bool_], expected: str) -> None:
-    if not valid.all():
-        raise table.error(int(valid.argmin()), column, f"it must be {expected}")

@@ -1,23 +1,27 @@
 """CSV as programs and spreadsheets save it, read into cells that remember their lines."""
 
 import csv
-import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from neuromachine.errors import InputError
 
 from .access import FilePath, read_text
 
-# A comma may be a decimal mark, and a space mere padding, so the others are tried first.
+# A comma may be a decimal mark, and a space mere padding, so the others win ties.
 DELIMITERS = "\t;|, "
-_NUMBER = re.compile(r"\s*[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)\s*", re.IGNORECASE)
+COMMENT = "# "
+_REMARKS = (COMMENT, "sep=")
+# What stands for a missing number counts too, so that its row is not taken for a header.
+_NUMBER = re.compile(
+    r"\s*([-+\u2212]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf)|nan|#?n/?a|#[\w/]+[!?])\s*",
+    re.IGNORECASE,
+)
 _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
-
-Number = TypeVar("Number")
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,8 @@ class Table:
         value = self.cells[row * self.width + column].strip()
         return InputError(f"{self.name}:{self.lines[row]}: {title} is {value[:40]!r}; {problem}")
 
-    def with_decimal_points(self, columns: Sequence[int]) -> list[list[str]]:
-        """Columns of numbers, with points for decimal commas. It refuses to guess at `1,234`."""
+    def numerals(self, columns: Sequence[int]) -> list[list[str]]:
+        """Columns of numbers as Python spells them. It refuses to guess at `1,234`."""
         texts = [self.column(index) for index in columns]
         joined = "".join(map("".join, texts))
         usual, other = ",." if self.delimiter == ";" else ".,"
@@ -56,75 +60,122 @@ class Table:
                 problem = f"{other!r} may mark decimals or thousands here"
                 fix = f"write {usual!r} for decimals, and nothing between thousands"
                 raise self.error(*marked[0][:2], f"{problem}: {fix}")
-        if "," in joined:
-            return [[cell.replace(",", ".") for cell in cells] for cells in texts]
+        if "," in joined or "\u2212" in joined:
+            return [
+                [cell.replace(",", ".").replace("\u2212", "-") for cell in cells] for cells in texts
+            ]
         return texts
 
-    def parse(
-        self, column: int, cells: list[str], convert: Callable[[str], Number], expected: str
-    ) -> list[Number]:
-        """Convert a column's cells, or name the first that `convert` rejects."""
-        values: list[Number] = []
+    def require(self, column: int, valid: NDArray[np.bool_], expected: str) -> None:
+        """Name the first row that is not valid."""
+        if not valid.all():
+            raise self.error(int(valid.argmin()), column, f"it must be {expected}")
+
+    def parse(self, column: int, cells: list[str], expected: str) -> NDArray[np.float64]:
+        """The values of a column's numerals. NaN marks a missing value, so it is refused."""
         try:
-            values.extend(map(convert, cells))
-        except (ValueError, ArithmeticError):
-            raise self.error(len(values), column, f"it must be {expected}") from None
+            values = np.fromiter(map(float, cells), np.float64, len(cells))
+        except ValueError:
+            values = np.array([_float_or_nan(cell) for cell in cells])
+        self.require(column, ~np.isnan(values), expected)
         return values
 
 
 def read_table(path: FilePath) -> Table:
-    """Read rows that hold numbers. Of the rows above them, the last is the header."""
+    """Read the rows that hold numbers, and the header above them if there is one."""
     text = read_text(path)
     delimiter, start = _find_numbers(path, text)
     if delimiter == " ":
         text = re.sub(r"^ +| +$", "", text, flags=re.MULTILINE)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    cells: list[str] = []
-    lines: list[int] = []
+    *top, body = text.split("\n", start - 1)
+    above = dict(_rows(path, "\n".join(top), delimiter, 1))
+    _, first = next(_rows(path, body, delimiter, start))
+    header = _header(path, above, len(_trimmed(first)))
+    width = len(header or _trimmed(first))
+    if cells := _split_if_plain(body, delimiter, width):
+        lines = range(start, start + len(cells) // width)
+        return Table(str(path), header, width, cells, lines, delimiter)
+    numbers = []
+    for number, row in _rows(path, body, delimiter, start):
+        cells += row if len(row) == width else _fitted(row, width, path, number)
+        numbers.append(number)
+    return Table(str(path), header, width, cells, numbers, delimiter)
+
+
+def _rows(path: FilePath, text: str, delimiter: str, start: int) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are neither empty nor comments, each with the number of its last line."""
+    reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        header: list[str] = []
-        for first in reader:
-            if reader.line_num >= start:
-                break
-            header = [title.strip() for title in _trimmed(first)] or header
-        width = max(len(header), len(_trimmed(first)))
-        cells += _fitted(first, width, path, reader.line_num)
-        lines.append(reader.line_num)
         for row in reader:
-            if any(row) and not row[0].startswith("#"):
-                cells += row if len(row) == width else _fitted(row, width, path, reader.line_num)
-                lines.append(reader.line_num)
+            if any(row) and not (len(row) == 1 and row[0].startswith(COMMENT)):
+                yield start + reader.line_num - 1, row
     except csv.Error as error:
-        raise InputError(f"{path}:{reader.line_num}: {error}") from None
-    if header and len(header) != width:
+        line = start + reader.line_num - 1
+        raise InputError(f"{path}:{line}: {error}; check the quotes") from None
+
+
+def _split_if_plain(text: str, delimiter: str, width: int) -> list[str]:
+    """The cells of full rows without quotes, padding or comments, or else nothing.
+
+    Long files are written by programs, and this reads them several times as fast as `csv`.
+    """
+    text = text.rstrip("\n")
+    empty_row = delimiter * (width - 1)
+    marks = (delimiter + '\n"').encode()
+    skeleton = text.encode().translate(None, bytes(set(range(256)) - set(marks))).decode()
+    is_full = skeleton == (empty_row + "\n") * text.count("\n") + empty_row
+    untidy = (f"\n{empty_row}\n", f"\n{COMMENT}", "\n ", f"{delimiter} ")
+    if not is_full or any(map(f"\n{text}\n".__contains__, untidy)):
+        return []
+    return text.replace("\n", delimiter).split(delimiter)
+
+
+def _header(path: FilePath, above: dict[int, list[str]], width: int) -> list[str]:
+    """Titles, notes and units may stand above the numbers too. The header is the widest row."""
+    rows = {line: _trimmed(row) for line, row in above.items() if not row[0].startswith(_REMARKS)}
+    header = max(rows.values(), key=len, default=[])
+    if width == 1 and len(header) == 1 and max(rows) - 1 in rows:
+        line = max(rows)
         raise InputError(
-            f"{path}:{start}: the header names {len(header)} columns, and this row has {width}; "
-            "name every column, and use semicolons between them if numbers have decimal commas"
+            f"{path}:{line}: {rows[line][0]!r} is not a number; if it is the header, "
+            "delete the text above it"
         )
-    return Table(str(path), header, width, cells, lines, delimiter)
+    return [] if len(header) == 1 < width else [title.strip() for title in header]
 
 
 def _find_numbers(path: FilePath, text: str) -> tuple[str, int]:
-    """The delimiter, and the number of the first line that has a number among its cells."""
+    """The delimiter that reveals most numbers in the first line with any, and that line."""
     above = ""
-    for number, line in islice(_lines(text), 100):
-        for delimiter in DELIMITERS:
-            cells = [cell.strip('"') for cell in line.split(delimiter)]
-            numeric = [bool(_NUMBER.fullmatch(cell)) for cell in cells if cell]
-            if len(cells) > 1 and (all if delimiter == " " else any)(numeric):
-                # Under a header of one column, a comma can only be a decimal mark.
-                alone = above and delimiter not in above and _NUMBER.fullmatch(line)
-                return (";" if alone else delimiter), number
-        if _NUMBER.fullmatch(line.strip('"')):
-            return ",", number
+    for number, raw in enumerate(_lines(text), 1):
+        line = raw.strip(" \n")
+        if line.startswith(_REMARKS) or not line.strip(DELIMITERS + '"'):
+            continue
+        counts = {delimiter: _count_numbers(line, delimiter) for delimiter in DELIMITERS}
+        if any(counts.values()):
+            # Under a header of one column, a comma can only be a decimal mark.
+            if above and "," not in above and "," in line and _NUMBER.fullmatch(line):
+                return ";", number
+            return max(counts, key=counts.__getitem__), number
         above = line
     raise InputError(f"{path} has no rows of numbers")
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(io.StringIO(text), 1):
-        if line.strip(DELIMITERS + '"\n') and not line.startswith("#"):
-            yield number, line.strip(" \n")
+def _count_numbers(line: str, delimiter: str) -> int:
+    """Spaces divide a line only if it is all numbers: a title may hold a number too."""
+    numeric = [bool(_NUMBER.fullmatch(cell.strip('"'))) for cell in line.split(delimiter) if cell]
+    return sum(numeric) if delimiter != " " or all(numeric) else 0
+
+
+def _lines(text: str) -> Iterator[str]:
+    """One at a time, since often only the first few are wanted."""
+    return (match[0] for match in re.finditer(r".*\n?", text))
+
+
+def _float_or_nan(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return np.nan
 
 
 def _trimmed(row: list[str]) -> list[str]:
@@ -137,5 +188,8 @@ def _trimmed(row: list[str]) -> list[str]:
 def _fitted(row: list[str], width: int, path: FilePath, line: int) -> list[str]:
     row = _trimmed(row)
     if len(row) > width:
-        raise InputError(f"{path}:{line}: this row has {len(row)} cells, and the first has {width}")
+        raise InputError(
+            f"{path}:{line}: this row has {len(row)} cells, and the first has {width}; "
+            "if numbers have decimal commas, put semicolons between cells"
+        )
     return row + [""] * (width - len(row))

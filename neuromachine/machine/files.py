@@ -54,6 +54,8 @@ def _read(machine: str) -> dict[str, Any]:
     text = read_text(path)
     try:
         values = dict(_flattened(tomllib.loads(text)))
+        if not values:
+            raise InputError("it holds no settings")
         base = values.pop("base", DEFAULT_PRESET)
         if base not in preset_names():
             raise unknown("base", base, preset_names())

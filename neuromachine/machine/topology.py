@@ -82,6 +82,13 @@ class Topology:
             path = (planes + stride * np.arange(side)[:, None]).ravel()
         return path
 
+    @cached_property
+    def snake_neighbours(self) -> NDArray[np.int64]:
+        """Two rows: the node after each on the snake, closed to a loop, and the node before it."""
+        neighbours = np.empty((2, self.count), np.int64)
+        neighbours[:, self.snake] = np.roll(self.snake, -1), np.roll(self.snake, 1)
+        return neighbours
+
 
 @cache
 def parse_topology(text: str) -> Topology:
