@@ -1,0 +1,76 @@
+# Time and storage, which every part of the engine needs.
+
+cdef extern from *:
+    ctypedef long long wide "__int128"
+    int trailing_zeros "__builtin_ctzll"(uint64_t) noexcept nogil
+    int leading_zeros "__builtin_clzll"(uint64_t) noexcept nogil
+
+# Times stay below this, so that a few of them can be added without overflow. It is 26 days.
+cdef extern from *:
+    const int64_t END_OF_TIME "(1LL << 61)"
+
+NEVER = END_OF_TIME
+
+
+# Picoseconds for each cycle or byte, as an exact fraction.
+cdef struct Period:
+    int64_t numerator
+    int64_t denominator
+
+
+cdef Period period_of(fraction) except *:
+    return Period(fraction.numerator, fraction.denominator)
+
+
+cdef inline int64_t duration(Period period, int64_t count) noexcept:
+    cdef wide time = <wide>count * period.numerator
+    if period.denominator != 1:
+        time = (time + period.denominator - 1) // period.denominator
+    return <int64_t>time if time < END_OF_TIME else END_OF_TIME
+
+
+cdef int out_of_time() except -1:
+    raise InputError("the run outlasts the simulator's clock, which ends after 26 days")
+
+
+cdef enum:
+    SLAB_BYTES = 1 << 16
+
+
+@cython.final
+cdef class Arena:
+    """Zeroed memory that lasts as long as the run. Untouched pages cost nothing."""
+
+    cdef void** slabs  # Each starts with a pointer to the one before.
+    cdef char* spare
+    cdef size_t spare_bytes
+
+    def __dealloc__(self):
+        cdef void** slab
+        while self.slabs != NULL:
+            slab, self.slabs = self.slabs, <void**>self.slabs[0]
+            free(slab)
+
+    cdef void* allocate(self, size_t size) except NULL:
+        size = max(size + 15, <size_t>16) & ~<size_t>15
+        if size > SLAB_BYTES // 8:
+            return self.add_slab(size)
+        if size > self.spare_bytes:
+            self.spare, self.spare_bytes = self.add_slab(SLAB_BYTES), SLAB_BYTES
+        self.spare += size
+        self.spare_bytes -= size
+        return self.spare - size
+
+    cdef char* add_slab(self, size_t size) except NULL:
+        cdef void** slab = <void**>calloc(1, size + 128)
+        if slab == NULL:
+            raise MemoryError(f"this computer cannot provide another {size:,} bytes")
+        slab[0], self.slabs = self.slabs, slab
+        return <char*>((<size_t>slab + 127) & ~<size_t>63)  # On a cache line.
+
+
+cdef void* resized(void* memory, size_t size) except NULL:
+    memory = realloc(memory, size)
+    if memory == NULL:
+        raise MemoryError(f"this computer cannot provide {size:,} bytes")
+    return memory

@@ -1,0 +1,131 @@
+# Machine code, checked and unpacked once for all the nodes that share it. See isa/encoding.py.
+
+cdef enum:
+    OP_ILLEGAL = 0
+
+# Keeps all address arithmetic within 128 bits, and counts of elements within 64.
+cdef extern from *:
+    const int64_t MAX_ELEMENTS "(1LL << 48)"
+
+
+cdef struct ViewHeader:
+    int element_type
+    int rank
+    int index_count
+    int register_extents  # One bit for each axis.
+    int64_t segment
+
+
+cdef inline ViewHeader view_header(int64_t word) noexcept:
+    return ViewHeader(word & 255, word >> 8 & 255, word >> 16 & 255, word >> 24 & 255, word >> 32)
+
+
+cdef struct Instruction:
+    uint8_t opcode
+    uint8_t function
+    uint8_t modes[MAX_OPERANDS]
+    uint8_t operand_count
+    bint has_views
+    int32_t account
+    int64_t cost_ps  # The processor's share.
+    const int64_t* operands[MAX_OPERANDS]  # Each one's words.
+
+
+cdef struct Signature:
+    int function_count  # 0 for an unused opcode.
+    int operand_count
+    int kinds[MAX_OPERANDS]
+    int64_t cost_ps
+
+
+@cython.final
+cdef class Decoder:
+    """Whatever is malformed becomes an illegal instruction, which traps if it is reached."""
+
+    cdef Arena arena
+    cdef Signature signatures[256]
+    cdef const int64_t* position
+    cdef const int64_t* end
+    cdef int64_t segment_count
+    cdef int64_t register_count  # How many the last code uses.
+
+    def __cinit__(self, Arena arena, settings):
+        cdef Signature* signature
+        self.arena = arena
+        for row in TABLE:
+            signature = &self.signatures[<int>row.opcode]
+            signature.function_count = len(spellings(row))
+            signature.operand_count = len(row.operands)
+            for position, kind in enumerate(row.operands.values()):
+                signature.kinds[position] = kind
+            cycles = settings.node.message_cycles if row.cost is Cost.MESSAGE else row.cost
+            if not row.on_coprocessor:
+                signature.cost_ps = duration(period_of(settings.node.cycle_ps), cycles)
+
+    cdef Instruction* decode(
+        self, const int64_t[::1] words, const int32_t[::1] accounts, int64_t segment_count,
+        bint timed,
+    ) except NULL:
+        """Instructions that point into `words`: one for each account, then an illegal one."""
+        cdef Py_ssize_t count = accounts.shape[0]
+        cdef Instruction* code = <Instruction*>self.arena.allocate((count + 1) * sizeof(Instruction))
+        self.position = &words[0] if words.shape[0] else NULL
+        self.end = self.position + words.shape[0]
+        self.segment_count, self.register_count = segment_count, SPECIAL_REGISTER_COUNT
+        for number in range(count):
+            if not self.read_instruction(&code[number], count):
+                memset(&code[number], 0, sizeof(Instruction))
+                break
+            code[number].account = accounts[number]
+            code[number].cost_ps *= timed
+        return code
+
+    cdef bint read_instruction(self, Instruction* instruction, int64_t count) noexcept:
+        if self.position == self.end:
+            return False
+        cdef int64_t header = self.position[0]
+        cdef Signature* signature = &self.signatures[header & 255]
+        cdef int mode, kind
+        self.position += 1
+        instruction.opcode, instruction.function = header & 255, header >> 8 & 255
+        instruction.operand_count, instruction.cost_ps = signature.operand_count, signature.cost_ps
+        for number in range(signature.operand_count):
+            mode, kind = header >> 16 + 2 * number & 3, signature.kinds[number]
+            instruction.modes[number], instruction.operands[number] = mode, self.position
+            instruction.has_views |= mode == MODE_VIEW
+            if not (kind >> mode & 1 and self.read_operand(mode, kind, count)):
+                return False
+        return instruction.function < signature.function_count
+
+    cdef bint read_operand(self, int mode, int kind, int64_t count) noexcept:
+        if self.position == self.end:
+            return False
+        cdef int64_t word = self.position[0]
+        self.position += 1
+        if mode == MODE_VIEW:
+            return self.read_view(view_header(word))
+        if mode == MODE_REGISTER:
+            return self.use_register(word) and not (
+                kind & KIND_WRITTEN and word < SPECIAL_REGISTER_COUNT
+            )
+        return not kind & KIND_LABEL or 0 <= word < count
+
+    cdef bint read_view(self, ViewHeader view) noexcept:
+        cdef const int64_t* pairs = self.position + 1
+        cdef int pair_count = view.index_count + view.rank
+        if self.end - self.position < 1 + 2 * pair_count or view.rank > MAX_RANK:
+            return False
+        self.position += 1 + 2 * pair_count
+        for pair in range(pair_count):
+            if pair < view.index_count or view.register_extents >> pair - view.index_count & 1:
+                if not self.use_register(pairs[2 * pair]):
+                    return False
+            if not -MAX_ELEMENTS <= pairs[2 * pair + 1] <= MAX_ELEMENTS:
+                return False
+        return view.element_type < ELEMENT_TYPE_COUNT and 0 <= view.segment < self.segment_count
+
+    cdef bint use_register(self, int64_t number) noexcept:
+        if not 0 <= number < REGISTER_COUNT:
+            return False
+        self.register_count = max(self.register_count, number + 1)
+        return True

@@ -1,0 +1,248 @@
+# cython: infer_types=True
+"""One rank's share of the machine, and its event loop.
+
+The parts are included, not imported, so that the C compiler sees the whole loop at once.
+"""
+
+cimport cython
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport log
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcpy, memset
+
+from .coprocessor cimport Operand, Outcome, Work, copy_elements, execute, measure
+from .opcodes cimport *
+from .splitmix cimport draw, node_key
+
+import numpy as np
+
+from neuromachine.isa.errors import InputError
+from neuromachine.isa.table import ELEMENT_TYPES, TABLE, Cost, spellings
+
+include "basics.pxi"
+include "messages.pxi"
+include "events.pxi"
+include "routing.pxi"
+include "border.pxi"
+include "fabric.pxi"
+include "decoder.pxi"
+include "nodes.pxi"
+include "views.pxi"
+include "memory.pxi"
+include "interpreter.pxi"
+include "requests.pxi"
+include "sources.pxi"
+
+cdef enum:
+    EFFORT_AT_A_STRETCH = 1 << 20  # Then Python gets a turn, for progress and Ctrl-C.
+
+
+@cython.final
+cdef class Engine:
+    """The nodes from `first` up to `last`, where the host is -1, and their outgoing links.
+
+    `link_targets` and `link_ranks` describe the links as `Fabric` lists them. A run in which
+    SimPy processes take part must be `in_order`.
+    """
+
+    cdef Arena arena
+    cdef EventQueue queue
+    cdef MessagePool pool
+    cdef Account* accounts
+    cdef Py_ssize_t account_count
+    cdef Event** events_of_node
+    cdef int32_t first, last
+    cdef bint in_order
+    cdef list woken
+    cdef readonly int64_t now
+    cdef readonly Border border
+    cdef readonly Fabric fabric
+    cdef readonly Nodes nodes
+    cdef readonly Memory memory
+    cdef readonly Interpreter interpreter
+    cdef readonly Requests requests
+    cdef readonly Sources sources
+
+    def __init__(
+        self, settings, *, first, last, link_targets, link_ranks, rank_count, layer_count, seed,
+        timing_only, in_order,
+    ):
+        self.first, self.last, self.in_order = first, last, in_order
+        self.woken = []
+        self.arena = Arena()
+        self.account_count = PLAIN_ACCOUNT + 1 + layer_count
+        self.accounts = <Account*>self.arena.allocate(self.account_count * sizeof(Account))
+        self.events_of_node = <Event**>self.per_node(sizeof(Event*))
+        self.queue = EventQueue(self.arena, min(settings.link.lookahead_ps, 2**50), in_order)
+        self.pool = MessagePool(self.arena)
+        self.border = Border(self.queue, self.pool, rank_count)
+        self.fabric = Fabric(self, settings, link_targets, link_ranks)
+        self.nodes = Nodes(self, settings)
+        self.memory = Memory(self, settings)
+        self.interpreter = Interpreter(self, settings, seed, timing_only, rank_count > 1)
+        self.requests = Requests(self, settings)
+        self.sources = Sources(self)
+
+    cdef void* per_node(self, Py_ssize_t size) except NULL:
+        """A table with an entry for each of this rank's nodes, to be indexed by node id."""
+        return <char*>self.arena.allocate((self.last - self.first) * size) - self.first * size
+
+    def account_counts(self):
+        """The fields of `Account`: for the host's traffic, for other work, and for each layer."""
+        size = self.account_count * sizeof(Account)
+        return np.frombuffer((<char*>self.accounts)[:size], np.int64).reshape(self.account_count, -1)
+
+    def boot(self, const int64_t[::1] nodes, int64_t now, bint driven_by_simpy):
+        """Start machine-code nodes. One that SimPy drives is woken, where any other would be run."""
+        cdef Node* node
+        for number in range(nodes.shape[0]):
+            node = &self.nodes.table[nodes[number]]
+            node.clock, node.booted, node.driven_by_simpy = now, True, driven_by_simpy
+            if node.state == HALTED:
+                node.state = RUNNING
+                self.nodes.resume_later(node)
+
+    def resume(self, int32_t node):
+        """Run a machine-code node that was woken, until it next has to wait."""
+        self.interpreter.run(&self.nodes.table[node])
+
+    def earliest(self):
+        """A time that no pending event precedes, or `NEVER`."""
+        return self.queue.earliest()
+
+    def window_end(self, int64_t start):
+        """How far all ranks may run, unheard of each other, if none has an event before `start`."""
+        return ((start >> self.queue.width_bits) + 1) << self.queue.width_bits
+
+    def advance(self, int64_t until):
+        """Run events before `until`, but stop early after a stretch, or to wake SimPy processes.
+
+        Returns a list of (node, answer) for those to be woken at `now`.
+        """
+        self.interpreter.effort = 0
+        if self.in_order:
+            self.run_in_order(until)
+        else:
+            self.run_buckets(until)
+        woken, self.woken = self.woken, []
+        return woken
+
+    cdef int run_in_order(self, int64_t until) except -1:
+        cdef Heap* heap = &self.queue.current
+        cdef Event event
+        self.queue.limit = until
+        while heap.count and heap.events.time < self.queue.limit:
+            if self.woken:
+                if phase_of(heap.events) == LINKS:
+                    break
+            elif self.interpreter.effort > EFFORT_AT_A_STRETCH:
+                break
+            heap_pop(heap, &event)
+            self.now = event.time
+            self.handle(&event)
+            self.interpreter.effort += 1
+        return 0
+
+    cdef int run_buckets(self, int64_t until) except -1:
+        cdef Chunk* chunks
+        cdef int64_t time = self.queue.earliest()
+        while time < until and self.interpreter.effort <= EFFORT_AT_A_STRETCH:
+            self.now = time
+            chunks = self.queue.open_bucket(time)
+            self.run_bucket(chunks)
+            self.queue.recycle(chunks)
+            time = self.queue.earliest()
+        return 0
+
+    cdef inline int run_bucket(self, Chunk* chunks) except -1:
+        cdef Event** events_of_node = self.events_of_node
+        cdef Heap* heap = &self.queue.current
+        cdef Chunk* chunk = chunks
+        cdef Event* event
+        cdef Event earliest
+        cdef size_t number
+        while chunk != NULL:
+            for number in range(chunk.count):
+                event = &chunk.events[number]
+                event.sibling, events_of_node[event.node] = events_of_node[event.node], event
+            self.interpreter.effort += chunk.count
+            chunk = chunk.next
+
+        chunk = chunks
+        while chunk != NULL:
+            for number in range(chunk.count):
+                # Exactly one of a node's events ends its list, and stands for them all.
+                if chunk.events[number].sibling != NULL:
+                    continue
+                event = events_of_node[chunk.events[number].node]
+                events_of_node[event.node] = NULL
+                if event.sibling != NULL:
+                    while event != NULL:
+                        heap_insert(heap, event.time, event.order)[0] = event[0]
+                        event = event.sibling
+                else:
+                    self.handle(event)
+                while heap.count:
+                    heap_pop(heap, &earliest)
+                    self.handle(&earliest)
+            chunk = chunk.next
+        return 0
+
+    cdef inline int handle(self, const Event* event) except -1:
+        cdef EventKind kind = kind_of(event)
+        if kind == FORWARD:
+            return self.fabric.forward(event)
+        elif kind == OFFER:
+            return self.sources.offer(event.node, event.time)
+        elif kind == DELIVER:
+            return self.deliver(&self.nodes.table[event.node], event.message, event.time)
+        elif kind == RESUME:
+            return self.continue_node(&self.nodes.table[event.node])
+        elif kind == INJECT:
+            return self.fabric.inject(event.target, event.time)
+        return self.fabric.branch(event)
+
+    cdef int deliver(self, Node* node, Message* message, int64_t now) except -1:
+        if not self.nodes.has_room(node, message.size, now):
+            return self.overflow(node, message, now)
+        if not self.nodes.accept(node, message, now):
+            return 0
+        if node.code != NULL:
+            if now > node.clock and node.id != HOST:
+                self.accounts[node.instruction.account].wait_ps += now - node.clock
+            if node.state == AWAITING_ACKNOWLEDGEMENT:
+                go_on(node)
+        node.state, node.clock = RUNNING, max(node.clock, now)
+        if self.nodes.is_due(node):
+            return self.continue_node(node)
+        return self.nodes.resume_later(node)
+
+    cdef inline int continue_node(self, Node* node) except -1:
+        if node.state != RUNNING:
+            return 0
+        if not node.driven_by_simpy:
+            return self.interpreter.run(node)
+        if node.code == NULL:
+            self.requests.serve(node, self.woken)
+        else:
+            self.woken.append((node.id, None))
+        if self.woken:
+            self.queue.limit = self.now + 1
+        return 0
+
+    cdef int overflow(self, Node* node, Message* message, int64_t now) except -1:
+        # How far a node has run ahead depends on the ranks. So that the trap always names the same
+        # instruction, the node is first run to where it next has to wait.
+        cdef int64_t limit = self.queue.limit
+        cdef bint defers = self.interpreter.defers
+        if node.state == RUNNING and node.code != NULL:
+            self.queue.limit, self.interpreter.defers = 0, False
+            self.interpreter.run(node)
+            self.queue.limit, self.interpreter.defers = limit, defers
+        sender = "the host" if message.source == HOST else f"node {message.source}"
+        self.nodes.exhaust(node, message.size, now, f"an unread message from {sender}")
+        self.pool.give_back(message)
+        return 0

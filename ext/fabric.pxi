@@ -1,0 +1,284 @@
+# Links, and the packets on them.
+#
+# Events come in the order in which a link must serve its packets, so a link needs no queue for
+# passing traffic: it only remembers when it is free. Packets of one message share a route and
+# cannot overtake, so the message is delivered with its last one.
+
+cdef struct Link:
+    int64_t free_at
+    int64_t packets
+    int64_t bytes
+    int64_t busy_ps
+    Period byte_period
+    int64_t latency_ps
+    int32_t target
+    int32_t rank  # The target's, or -1 if it is this one.
+
+
+# The messages of a node that begin with one link.
+cdef struct Port:
+    Message* first
+    Message* last
+    int64_t sent_bytes  # Of the first message.
+    int64_t free_at  # The end of the previous packet from this port.
+    int64_t leaving_bytes  # The size of the message whose last packet ends at `left_at`.
+    int64_t left_at
+    Port* next_leaving
+
+
+cdef struct Station:
+    int64_t messages_sent
+    int64_t outgoing_bytes
+    Port* leaving
+
+
+# A node's place in the tree that a shared block goes down.
+cdef struct Vertex:
+    int64_t port  # The parent's port that leads here.
+    int64_t first_child
+    int64_t end_of_children
+
+
+# What becomes of messages that no program reads.
+cdef struct Sink:
+    wide latency_ps
+    int64_t window_start  # Bytes are counted after this time, and up to `window_end`.
+    int64_t window_end
+    int64_t window_bytes
+    int64_t* delivered_ps  # For each row of a replay.
+
+
+@cython.final
+cdef class Fabric:
+    """This rank's links. Its first two are the host's, down and up; then come each node's."""
+
+    cdef EventQueue queue
+    cdef MessagePool pool
+    cdef Router router
+    cdef Border border
+    cdef Account* accounts
+    cdef Link* links
+    cdef Port* ports
+    cdef Station* stations  # Indexed by node id.
+    cdef Py_ssize_t degree, link_count, link_origin
+    cdef int32_t host_node
+    cdef int64_t packet_bytes, header_bytes
+    cdef bint cut_through
+    cdef Sink sink
+    cdef const Vertex* vertices
+    cdef const int64_t[:, ::1] vertex_rows
+    cdef readonly int64_t last_delivery_ps
+
+    def __cinit__(self, Engine engine, settings, const int64_t[::1] targets,
+                  const int64_t[::1] ranks):
+        self.queue, self.pool, self.border = engine.queue, engine.pool, engine.border
+        self.accounts = engine.accounts
+        self.router = Router(engine.arena, settings.fabric)
+        self.degree, self.link_count = len(settings.fabric.ports), targets.shape[0]
+        self.link_origin = 2 - max(engine.first, 0) * self.degree
+        self.host_node = settings.host.node
+        self.packet_bytes = settings.link.packet_bytes
+        self.header_bytes = settings.link.header_bytes
+        self.cut_through = settings.link.switching == "cut-through"
+        self.links = <Link*>engine.arena.allocate(self.link_count * sizeof(Link))
+        self.ports = <Port*>engine.arena.allocate(self.link_count * sizeof(Port))
+        self.stations = <Station*>engine.per_node(sizeof(Station))
+
+        cdef Period byte_period = period_of(settings.link.byte_ps)
+        cdef int64_t latency_ps = settings.link.latency_ps
+        for number in range(self.link_count):
+            self.links[number] = Link(
+                0, 0, 0, 0, byte_period, latency_ps, targets[number], ranks[number]
+            )
+
+    def link_counts(self):
+        """Packets, bytes and busy time of each link."""
+        table = np.empty((self.link_count, 3), np.int64)
+        cdef int64_t[:, ::1] rows = table
+        cdef Link* link
+        for number in range(self.link_count):
+            link = &self.links[number]
+            rows[number, 0], rows[number, 1], rows[number, 2] = (
+                link.packets, link.bytes, link.busy_ps
+            )
+        return table
+
+    def set_trees(self, vertex_rows):
+        """Take the trees of shared blocks, as a row for each `Vertex`."""
+        self.vertex_rows = vertex_rows
+        self.vertices = <const Vertex*>&self.vertex_rows[0, 0]
+
+    def send_block(self, int32_t target, int64_t size, bint shared):
+        """Have the host load a block into a node or, if it is shared, down the tree at `target`."""
+        self.send(self.pool.compose(SHARED_BLOCK if shared else BLOCK, HOST, target, size, 0), 0)
+
+    cdef inline Py_ssize_t route(self, int32_t node, int32_t target) noexcept:
+        if (node | target) < 0:
+            if node == HOST or node == self.host_node:
+                return node != HOST
+            target = self.host_node
+        return self.link_origin + node * self.degree + self.router.port(node, target)
+
+    cdef inline int send(self, Message* message, int64_t now) except -1:
+        cdef Station* station = &self.stations[message.source]
+        message.number, message.time, message.next = station.messages_sent, now, NULL
+        station.messages_sent += 1
+        if message.purpose != ACKNOWLEDGEMENT:
+            self.accounts[message.account].messages += 1
+            self.accounts[message.account].payload_bytes += message.size
+        if message.target == message.source:
+            return self.arrive(message, now, -1)
+        if message.purpose == DATA:
+            station.outgoing_bytes += message.size
+
+        cdef Py_ssize_t link = self.route(message.source, message.target)
+        cdef Port* port = &self.ports[link]
+        if port.first != NULL:
+            port.last.next = message
+            port.last = message
+            return 0
+        port.first = port.last = message
+        if port.free_at <= now and self.queue.is_next(now, packet_order(message, INJECT)):
+            return self.inject(link, now)
+        return self.plan_injection(link, max(now, port.free_at))
+
+    cdef inline int plan_injection(self, Py_ssize_t link, int64_t time) except -1:
+        cdef Message* message = self.ports[link].first
+        self.queue.schedule(time, packet_order(message, INJECT), message.source).target = link
+        return 0
+
+    cdef inline int inject(self, Py_ssize_t link, int64_t now) except -1:
+        """Put the next packet of a port on its link."""
+        cdef Port* port = &self.ports[link]
+        cdef Message* message = port.first
+        cdef int64_t payload = min(message.size - port.sent_bytes, self.packet_bytes)
+        cdef Event packet
+        packet.time, packet.target, packet.account = now, message.target, message.account
+        packet.order = packet_order(message, BRANCH if message.purpose == SHARED_BLOCK else FORWARD)
+        packet.wire_bytes = max(payload + self.header_bytes, 1)
+        packet.message = NULL
+        port.free_at = self.occupy(&self.links[link], &packet)
+        port.sent_bytes += payload
+        if port.sent_bytes == message.size:
+            port.first, port.sent_bytes = message.next, 0
+            packet.message = message
+            if message.purpose == DATA and message.size:
+                self.start_leaving(port, message)
+        if message.purpose == SHARED_BLOCK:
+            if packet.message != NULL:
+                self.pool.give_back(message)
+            self.reach_vertex(&self.links[link], &packet)
+        else:
+            self.cross(&self.links[link], &packet)
+        return self.plan_injection(link, port.free_at) if port.first != NULL else 0
+
+    cdef inline int forward(self, const Event* packet) except -1:
+        cdef Link* link = &self.links[self.route(packet.node, packet.target)]
+        self.occupy(link, packet)
+        return self.cross(link, packet)
+
+    cdef int branch(self, const Event* packet) except -1:
+        cdef Link* links = &self.links[self.link_origin + packet.node * self.degree]
+        cdef Event copy = packet[0]
+        cdef const Vertex* vertex = &self.vertices[packet.target]
+        cdef int64_t child
+        for child in range(vertex.first_child, vertex.end_of_children):
+            copy.target = child
+            self.occupy(&links[self.vertices[child].port], &copy)
+            self.reach_vertex(&links[self.vertices[child].port], &copy)
+        return 0
+
+    cdef inline int64_t occupy(self, Link* link, const Event* packet) except -1:
+        """Give a link to a packet that is ready for it. Returns when the packet ends."""
+        cdef int64_t wire_ps = duration(link.byte_period, packet.wire_bytes)
+        link.free_at = max(packet.time, link.free_at) + wire_ps
+        if link.free_at + link.latency_ps >= END_OF_TIME:
+            out_of_time()
+        link.packets += 1
+        link.bytes += packet.wire_bytes
+        link.busy_ps += wire_ps
+        self.accounts[packet.account].packet_hops += 1
+        self.accounts[packet.account].wire_bytes += packet.wire_bytes
+        return link.free_at
+
+    cdef inline int cross(self, const Link* link, const Event* packet) except -1:
+        """Take the packet that has just occupied a link to its other end."""
+        if link.target != packet.target:
+            return self.pass_on(link, packet, packet.message)
+        if packet.message != NULL:
+            return self.arrive(packet.message, link.free_at + link.latency_ps, link.rank)
+        return 0
+
+    cdef inline int reach_vertex(self, const Link* link, const Event* packet) except -1:
+        self.last_delivery_ps = max(self.last_delivery_ps, link.free_at + link.latency_ps)
+        if self.vertices[packet.target].first_child < self.vertices[packet.target].end_of_children:
+            self.pass_on(link, packet, NULL)
+        return 0
+
+    cdef inline int pass_on(self, const Link* link, const Event* packet, Message* message) except -1:
+        cdef int64_t ready = link.free_at + link.latency_ps
+        if self.cut_through:
+            ready += duration(link.byte_period, self.header_bytes)
+            ready -= duration(link.byte_period, packet.wire_bytes)
+        cdef Event* event = self.schedule(ready, packet.order, link.target, link.rank, message)
+        event.target, event.wire_bytes = packet.target, packet.wire_bytes
+        event.account = packet.account
+        return 0
+
+    cdef inline int arrive(self, Message* message, int64_t time, int rank) except -1:
+        self.last_delivery_ps = max(self.last_delivery_ps, time)
+        if message.purpose <= ACKNOWLEDGEMENT:
+            self.schedule(time, delivery_order(message), message.target, rank, message)
+            return 0
+        if message.purpose == SYNTHETIC:
+            self.sink.latency_ps += time - message.time
+            if self.sink.window_start < time <= self.sink.window_end:
+                self.sink.window_bytes += message.size
+            if self.sink.delivered_ps != NULL:
+                self.sink.delivered_ps[message.reference] = time
+        self.pool.give_back(message)
+        return 0
+
+    cdef inline Event* schedule(
+        self, int64_t time, uint64_t order, int32_t node, int rank, Message* message
+    ) except NULL:
+        cdef Event* event
+        if rank < 0:
+            event = self.queue.schedule(time, order, node)
+        else:
+            event = self.border.export(rank, time, message)
+            event.time, event.order, event.node = time, order, node
+        event.message = message
+        return event
+
+    # A message frees its sender's memory when it has left the first link. That needs no event:
+    # it is settled when the memory is next counted.
+
+    cdef inline void start_leaving(self, Port* port, const Message* message) noexcept:
+        cdef Station* station = &self.stations[message.source]
+        if port.leaving_bytes:
+            station.outgoing_bytes -= port.leaving_bytes
+        else:
+            port.next_leaving, station.leaving = station.leaving, port
+        port.leaving_bytes, port.left_at = message.size, port.free_at
+
+    cdef inline int64_t outgoing_bytes(self, int32_t node, int64_t now) noexcept:
+        cdef Station* station = &self.stations[node]
+        cdef Port** entry = &station.leaving
+        cdef Port* port
+        while entry[0] != NULL:
+            port = entry[0]
+            if port.left_at <= now:
+                station.outgoing_bytes -= port.leaving_bytes
+                port.leaving_bytes, entry[0] = 0, port.next_leaving
+            else:
+                entry = &port.next_leaving
+        return station.outgoing_bytes
+
+
+cdef inline uint64_t packet_order(const Message* message, EventKind kind) noexcept:
+    return order_of(LINKS, message.source, message.number, kind)
+
+
+cdef inline uint64_t delivery_order(const Message* message) noexcept:
+    return order_of(DELIVERIES, message.source, message.number, DELIVER)

@@ -1,0 +1,313 @@
+# The processor.
+#
+# A node runs ahead on its own clock for as long as it touches only its own state, and waits for
+# the simulation to catch up before it sends, receives or takes memory. Each step returns 1 if the
+# node goes on, and 0 if it has halted or will be resumed.
+
+cdef enum:
+    STEPS_AT_A_STRETCH = 1 << 16  # So that an endless loop lets others, and Ctrl-C, in.
+    LARGE_WORK = 1 << 16  # In lane cycles: some microseconds of this computer's time.
+
+
+@cython.final
+cdef class Interpreter:
+    cdef Nodes nodes
+    cdef Memory memory
+    cdef MessagePool pool
+    cdef Account* accounts
+    cdef Period coprocessor_period
+    cdef int64_t lanes, startup_cycles
+    cdef uint64_t seed
+    cdef bint timing_only, defers
+    cdef list deferred
+    cdef int64_t effort  # A rough count of this computer's work, in events.
+
+    def __cinit__(self, Engine engine, settings, uint64_t seed, bint timing_only, bint defers):
+        self.nodes, self.memory, self.pool = engine.nodes, engine.memory, engine.pool
+        self.accounts = engine.accounts
+        self.coprocessor_period = period_of(settings.coprocessor.cycle_ps)
+        self.lanes = settings.coprocessor.lanes
+        self.startup_cycles = settings.coprocessor.startup_cycles
+        self.seed, self.timing_only = seed, timing_only
+        self.defers, self.deferred = defers and not timing_only, []
+
+    cdef int run(self, Node* node) except -1:
+        cdef const Instruction* instruction
+        if node.stage == DEFERRED and not self.finish_deferred(node):
+            return 0
+        for _ in range(<int>STEPS_AT_A_STRETCH):
+            instruction = node.instruction
+            if node.stage == FRESH:
+                if node.unused_segments and instruction.has_views and not self.memory.claim(node):
+                    return 0
+                node.clock += instruction.cost_ps
+                node.control_ps += instruction.cost_ps
+            if not self.step(node, instruction):
+                return 0
+        PyErr_CheckSignals()
+        self.effort += STEPS_AT_A_STRETCH
+        return self.nodes.resume_later(node)
+
+    cdef inline int step(self, Node* node, const Instruction* instruction) except -1:
+        cdef int opcode = instruction.opcode
+        cdef int64_t* counter
+        if opcode == OP_SEND or opcode == OP_POST:
+            return self.send(node)
+        elif opcode == OP_RECEIVE:
+            return self.receive(node)
+        elif opcode == OP_LOOP:
+            counter = &node.registers[instruction.operands[0][0]]
+            counter[0] += 1
+            return jump_if(node, counter[0] < value_of(node, 1), 2)
+        elif opcode == OP_BRANCH:
+            return jump_if(node, holds(instruction.function, value_of(node, 0), value_of(node, 1)), 2)
+        elif opcode == OP_JUMP:
+            return jump_if(node, True, 0)
+        elif opcode == OP_SET:
+            return assign(node, value_of(node, 1))
+        elif opcode == OP_CLOCK:
+            return assign(node, node.clock // 1000)
+        elif opcode == OP_SLEEP:
+            return self.sleep(node, value_of(node, 0))
+        elif opcode == OP_LOAD or opcode == OP_STORE:
+            return self.access(node, opcode == OP_STORE)
+        elif opcode == OP_HALT:
+            node.state = HALTED
+            return 0
+        elif opcode == OP_TRAP:
+            return self.trap(node, "the program trapped with code %d", value_of(node, 0))
+        elif opcode == OP_ILLEGAL:
+            return self.trap(node, "illegal instruction")
+        elif opcode >= OP_CONTRACT:
+            return self.issue(node)
+        elif (opcode == OP_DIV or opcode == OP_MOD) and value_of(node, 2) == 0:
+            return self.trap(node, "division by zero")
+        return assign(node, calculate(opcode, value_of(node, 1), value_of(node, 2)))
+
+    cdef int trap(self, Node* node, const char* cause, object detail=()) except -1:
+        return self.nodes.fail(node, node.clock, cause.decode() % detail)
+
+    cdef int sleep(self, Node* node, int64_t time_ns) except -1:
+        if time_ns < 0:
+            return self.trap(node, "cannot sleep for %d ns", time_ns)
+        pass_time(node, duration(Period(1000, 1), time_ns))
+        return go_on(node)
+
+    cdef int access(self, Node* node, bint stores) except -1:
+        cdef Operand element
+        cdef Span span
+        if not self.memory.locate(node, 0 if stores else 1, stores, &element, &span):
+            return 0
+        if span.elements != 1 or element.element_type == FLOAT32:
+            return self.trap(node, "the processor reads and writes one integer element")
+        if stores:
+            if not write_integer(&element, value_of(node, 1)):
+                return self.trap(node, "%d does not fit the element's type", value_of(node, 1))
+            return go_on(node)
+        if self.timing_only and node.segments[span.segment].computed:
+            return self.nodes.fail(node, node.clock, NEEDS_VALUES)
+        return assign(node, read_integer(&element))
+
+    cdef inline int send(self, Node* node) except -1:
+        cdef const Instruction* instruction = node.instruction
+        cdef int64_t target = value_of(node, 1), tag = value_of(node, 2)
+        cdef Operand view
+        cdef Span span
+        node.stage = PAID
+        if not (self.nodes.synchronise(node) and self.nodes.check_address(node, target, tag, HOST)):
+            return 0
+        if not self.memory.locate(node, 0, False, &view, &span):
+            return 0
+        cdef int64_t size = span.elements * ELEMENT_SIZES[view.element_type]
+        if not self.nodes.has_room(node, size, node.clock):
+            return self.nodes.exhaust(node, size, node.clock, "a message to send")
+        cdef Message* message = self.pool.compose(
+            DATA, node.id, target, size, 0 if self.timing_only else size
+        )
+        message.tag, message.element_type = tag, view.element_type
+        if message.account != IO_ACCOUNT:
+            message.account = instruction.account
+        if not self.timing_only:
+            transfer(&view, &span, contents(message), False)
+        self.accounts[instruction.account].transfer_ps += instruction.cost_ps
+        return self.nodes.send(node, message, instruction.opcode == OP_SEND) and go_on(node)
+
+    cdef inline int receive(self, Node* node) except -1:
+        cdef int64_t source = value_of(node, 1), tag = value_of(node, 2)
+        cdef Operand view
+        cdef Span span
+        node.stage = PAID
+        if not self.nodes.check_address(node, source, tag, ANY):
+            return 0
+        cdef Message* message = self.nodes.take(node, source, tag)
+        if message == NULL or not self.memory.locate(node, 0, True, &view, &span):
+            return 0
+        if message.size != span.elements * ELEMENT_SIZES[view.element_type] or (
+            message.element_type != view.element_type and message.size
+        ):
+            return self.nodes.fail(node, node.clock, mismatch(message, &view, &span))
+        if not self.timing_only:
+            transfer(&view, &span, contents(message), True)
+        node.segments[span.segment].computed = True
+        node.registers[REGISTER_SENDER] = message.source
+        if node.id == HOST:
+            self.memory.note_collected(&span, node.clock)
+        self.pool.give_back(message)
+        self.accounts[node.instruction.account].transfer_ps += node.instruction.cost_ps
+        return go_on(node)
+
+    cdef int issue(self, Node* node) except -1:
+        """Charge a coprocessor instruction, and do its arithmetic now or by the time it ends."""
+        cdef const Instruction* instruction = node.instruction
+        cdef Operand operands[MAX_OPERANDS]
+        cdef Work work
+        if node.id == HOST:
+            return self.trap(node, "the host has no coprocessor")
+        if not self.memory.locate_all(node, operands):
+            return 0
+        cdef const char* fault = measure(
+            instruction.opcode, instruction.function, operands, self.lanes, &work
+        )
+        if fault != NULL:
+            return self.trap(node, "%s", fault.decode())
+        pass_time(node, self.charge(node, instruction.account, work))
+        if self.timing_only:
+            return go_on(node)
+        if work.cycles >= LARGE_WORK // self.lanes:
+            PyErr_CheckSignals()
+            self.effort += max(work.macs, work.cycles) // 256
+            if self.defers:
+                node.stage = DEFERRED
+                self.deferred.append(node.id)
+                return self.nodes.resume_later(node)
+        return self.compute(node, operands)
+
+    cdef inline int64_t charge(self, Node* node, int32_t account, Work work) noexcept:
+        """Count a coprocessor's work, and return the time that it takes."""
+        cdef int64_t time = duration(self.coprocessor_period, self.startup_cycles + work.cycles)
+        node.compute_ps += time
+        node.macs += work.macs
+        self.accounts[account].compute_ps += time
+        self.accounts[account].macs += work.macs
+        return time
+
+    cdef inline uint64_t next_key(self, Node* node) noexcept:
+        node.draws += 1
+        return draw(node_key(self.seed, node.id), node.draws)
+
+    cdef int compute(self, Node* node, const Operand* operands) except -1:
+        cdef const Instruction* instruction = node.instruction
+        cdef Outcome outcome = Outcome(0, NULL)
+        execute(instruction.opcode, instruction.function, operands, self.next_key(node), &outcome)
+        self.accounts[instruction.account].overflows += outcome.overflows
+        if outcome.fault != NULL:
+            return self.trap(node, "%s", outcome.fault.decode())
+        return go_on(node)
+
+    # Windows are far shorter than a large product. If each were computed as it was issued, the
+    # ranks would take turns. So they are put off, and all ranks catch up at the same moment.
+
+    cdef int finish_deferred(self, Node* node) except -1:
+        cdef Operand operands[MAX_OPERANDS]
+        node.stage = FRESH
+        self.memory.locate_all(node, operands)
+        return self.compute(node, operands)
+
+    def earliest_deferred(self):
+        """When the first instruction ends whose arithmetic is still to be done."""
+        cdef int64_t earliest = END_OF_TIME
+        cdef int32_t node
+        for node in self.deferred:
+            if self.nodes.table[node].stage == DEFERRED:
+                earliest = min(earliest, self.nodes.table[node].clock)
+        return earliest
+
+    def catch_up(self):
+        """Do all the arithmetic that was put off."""
+        cdef int32_t node
+        for node in self.deferred:
+            if self.nodes.table[node].stage == DEFERRED:
+                self.finish_deferred(&self.nodes.table[node])
+        self.deferred.clear()
+
+
+NEEDS_VALUES = "the processor loads a computed or input value, which a timing-only run lacks"
+
+
+cdef inline int go_on(Node* node) noexcept:
+    node.instruction += 1
+    node.stage = FRESH
+    return 1
+
+
+cdef inline int assign(Node* node, int64_t value) noexcept:
+    node.registers[node.instruction.operands[0][0]] = value
+    return go_on(node)
+
+
+cdef inline int jump_if(Node* node, bint taken, int label_position) noexcept:
+    if not taken:
+        return go_on(node)
+    node.instruction = node.code + node.instruction.operands[label_position][0]
+    return 1
+
+
+cdef inline int pass_time(Node* node, int64_t time) except -1:
+    node.clock += time
+    return out_of_time() if node.clock >= END_OF_TIME else 0
+
+
+cdef inline bint holds(int condition, int64_t a, int64_t b) noexcept:
+    if condition == CONDITION_EQ:
+        return a == b
+    elif condition == CONDITION_NE:
+        return a != b
+    elif condition == CONDITION_LT:
+        return a < b
+    elif condition == CONDITION_LE:
+        return a <= b
+    elif condition == CONDITION_GT:
+        return a > b
+    return a >= b
+
+
+cdef inline int64_t calculate(int opcode, int64_t a, int64_t b) noexcept:
+    if opcode == OP_ADD:
+        return a + b
+    elif opcode == OP_SUB:
+        return a - b
+    elif opcode == OP_MUL:
+        return a * b
+    elif opcode == OP_DIV:
+        return floor_quotient(a, b)
+    elif opcode == OP_MOD:
+        return a - b * floor_quotient(a, b)
+    elif opcode == OP_MIN:
+        return min(a, b)
+    elif opcode == OP_MAX:
+        return max(a, b)
+    elif opcode == OP_AND:
+        return a & b
+    elif opcode == OP_OR:
+        return a | b
+    elif opcode == OP_XOR:
+        return a ^ b
+    elif opcode == OP_SHL:
+        return <int64_t>(<uint64_t>a << (b & 63))
+    return a >> (b & 63)
+
+
+cdef inline int64_t floor_quotient(int64_t a, int64_t b) noexcept:
+    if b == -1:  # C's division of the most negative number by this would crash.
+        return -a
+    return a // b - (a % b != 0 and (a < 0) != (b < 0))
+
+
+cdef str mismatch(const Message* message, const Operand* view, const Span* span):
+    types = (*ELEMENT_TYPES, "a type that the machine lacks")
+    sender = "the host" if message.source == HOST else f"node {message.source}"
+    return (
+        f"the message from {sender} is {message.size:,} bytes of {types[message.element_type]}, "
+        f"but the view takes {span.elements * ELEMENT_SIZES[view.element_type]:,} bytes of "
+        f"{types[view.element_type]}"
+    )

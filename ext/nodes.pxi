@@ -1,0 +1,200 @@
+# What both kinds of node share: their state, their memory's limit, their mailbox and their traps.
+
+cdef enum State:
+    HALTED  # Also before booting.
+    RUNNING
+    RECEIVING
+    AWAITING_ACKNOWLEDGEMENT
+    TRAPPED
+
+
+# How far the instruction in hand has come, if it had to wait.
+cdef enum Stage:
+    FRESH
+    PAID
+    DEFERRED
+
+
+cdef struct Segment:
+    char* data  # NULL until its first use.
+    int64_t size
+    bint writable
+    bint computed  # A timing-only run does not know its values.
+
+
+cdef struct Node:
+    int64_t clock  # The program's own time, which may run ahead between messages.
+    const Instruction* instruction  # NULL for a Python node.
+    const Instruction* code
+    int64_t* registers
+    Segment* segments
+    Message* inbox  # In order of delivery, source and number.
+    Message* inbox_end
+    int64_t held_bytes  # Code, segments and unread messages.
+    int64_t peak_bytes
+    int64_t control_ps
+    int64_t compute_ps
+    int64_t macs
+    int64_t draws  # Counts coprocessor instructions, to key their random numbers.
+    int64_t awaited  # A tag, or the number of a message to be acknowledged.
+    int32_t peer
+    int32_t id
+    int32_t unused_segments
+    State state
+    Stage stage
+    bint driven_by_simpy
+    bint booted
+
+
+@cython.final
+cdef class Nodes:
+    cdef EventQueue queue
+    cdef MessagePool pool
+    cdef Fabric fabric
+    cdef Node* table  # Indexed by node id.
+    cdef int32_t first, last, count
+    cdef int64_t memory_bytes
+    cdef bint rendezvous
+    cdef readonly tuple trap  # The earliest (time, node, instruction number, cause), if any.
+
+    def __cinit__(self, Engine engine, settings):
+        self.queue, self.pool, self.fabric = engine.queue, engine.pool, engine.fabric
+        self.first, self.last, self.count = engine.first, engine.last, settings.fabric.count
+        self.memory_bytes = settings.node.memory_bytes
+        self.rendezvous = settings.link.channels == "rendezvous"
+        self.table = <Node*>engine.per_node(sizeof(Node))
+        for node in range(self.first, self.last):
+            self.table[node].id = node
+
+    def counts(self):
+        """For each node: whether it booted, its clock, compute, control, MACs and peak memory."""
+        table = np.empty((self.last - self.first, 6), np.int64)
+        cdef int64_t[:, ::1] rows = table
+        cdef Node* node
+        for row in range(self.last - self.first):
+            node = &self.table[self.first + row]
+            rows[row, 0], rows[row, 1], rows[row, 2] = node.booted, node.clock, node.compute_ps
+            rows[row, 3], rows[row, 4], rows[row, 5] = node.control_ps, node.macs, node.peak_bytes
+        return table
+
+    def blocked(self):
+        """The waiting nodes, as (node, instruction number, peer, tag). A sender has no tag."""
+        cdef Node* node
+        waiting = []
+        for number in range(self.first, self.last):
+            node = &self.table[number]
+            if node.state == RECEIVING or node.state == AWAITING_ACKNOWLEDGEMENT:
+                tag = node.awaited if node.state == RECEIVING else None
+                waiting.append((node.id, node.instruction - node.code, node.peer, tag))
+        return waiting
+
+    cdef inline bint is_due(self, const Node* node) noexcept:
+        return self.queue.is_next(node.clock, order_of(PROGRAMS, node.id, 0, RESUME))
+
+    cdef inline int resume_later(self, const Node* node) except -1:
+        self.queue.schedule(node.clock, order_of(PROGRAMS, node.id, 0, RESUME), node.id)
+        return 0
+
+    cdef inline int synchronise(self, const Node* node) except -1:
+        """Whether the node may act on the world now. If not, it is resumed when it may."""
+        return 1 if self.is_due(node) else self.resume_later(node)
+
+    cdef int fail(self, Node* node, int64_t time, str cause) except -1:
+        """Halt a node with a trap. Returns 0, as all steps do after which a node cannot go on."""
+        node.state = TRAPPED
+        if self.trap is None or (time, node.id) < self.trap[:2]:
+            self.trap = (time, node.id, node.instruction - node.code, cause)
+        return 0
+
+    cdef inline bint has_room(self, Node* node, int64_t size, int64_t now) noexcept:
+        cdef int64_t needed = node.held_bytes + self.fabric.outgoing_bytes(node.id, now) + size
+        node.peak_bytes = max(node.peak_bytes, needed)
+        return needed <= self.memory_bytes or node.id == HOST
+
+    cdef int exhaust(self, Node* node, int64_t size, int64_t now, str purpose) except -1:
+        used = node.held_bytes + self.fabric.outgoing_bytes(node.id, now)
+        return self.fail(
+            node,
+            now,
+            f"memory exhausted: {purpose} needs {size:,} bytes, and {used:,} of "
+            f"{self.memory_bytes:,} are in use (node.memory_kib)",
+        )
+
+    cdef inline int check_address(self, Node* node, int64_t peer, int64_t tag, int low) except -1:
+        if low <= peer < self.count and 0 <= tag <= MAX_TAG:
+            return 1
+        return self.fail(node, node.clock, self.address_fault(peer, tag))
+
+    cdef str address_fault(self, int64_t peer, int64_t tag):
+        if 0 <= tag <= MAX_TAG:
+            return f"there is no node {peer}; the nodes are 0 to {self.count - 1}"
+        return f"tag {tag} is not between 0 and {<int>MAX_TAG}"
+
+    cdef inline int send(self, Node* node, Message* message, bint waits) except -1:
+        """Send at the node's own time. Returns whether it goes on."""
+        node.peer, node.awaited = message.target, self.fabric.stations[node.id].messages_sent
+        self.fabric.send(message, node.clock)
+        if waits and self.rendezvous:
+            node.state = AWAITING_ACKNOWLEDGEMENT
+            return 0
+        return 1
+
+    cdef inline Message* take(self, Node* node, int32_t source, int32_t tag) except? NULL:
+        """The first matching message, for the caller to give back. Without one the node waits."""
+        cdef Message* before = NULL
+        cdef Message* message = node.inbox
+        while message != NULL and not matches(message, source, tag):
+            before, message = message, message.next
+        if message == NULL:
+            # A node that is ahead of time may block at once: a delivery cannot turn its clock back.
+            node.state, node.peer, node.awaited = RECEIVING, source, tag
+            return NULL
+        if not self.synchronise(node):
+            return NULL
+        if before == NULL:
+            node.inbox = message.next
+        else:
+            before.next = message.next
+        if message.next == NULL:
+            node.inbox_end = before
+        node.held_bytes -= message.size
+        if self.rendezvous:
+            self.acknowledge(message, node.clock)
+        return message
+
+    cdef int acknowledge(self, const Message* message, int64_t now) except -1:
+        cdef Message* reply = self.pool.compose(
+            ACKNOWLEDGEMENT, message.target, message.source, 0, 0
+        )
+        reply.reference, reply.account = message.number, message.account
+        return self.fabric.send(reply, now)
+
+    cdef inline bint accept(self, Node* node, Message* message, int64_t now) noexcept:
+        """Deliver a message that there is room for. Returns whether the node waited for it."""
+        cdef bint awaited
+        if message.purpose == ACKNOWLEDGEMENT:
+            awaited = node.state == AWAITING_ACKNOWLEDGEMENT and message.reference == node.awaited
+            self.pool.give_back(message)
+            return awaited
+        message.time = now
+        node.held_bytes += message.size
+        # Only a node's message to itself can arrive after a later one of the same instant.
+        cdef Message** entry = &node.inbox
+        if node.inbox != NULL and comes_before(node.inbox_end, message):
+            entry = &node.inbox_end.next
+        while entry[0] != NULL and comes_before(entry[0], message):
+            entry = &entry[0].next
+        message.next, entry[0] = entry[0], message
+        if message.next == NULL:
+            node.inbox_end = message
+        return node.state == RECEIVING and matches(message, node.peer, node.awaited)
+
+
+cdef inline bint matches(const Message* message, int32_t source, int64_t tag) noexcept:
+    return message.tag == tag and (message.source == source or source == ANY)
+
+
+cdef inline bint comes_before(const Message* message, const Message* other) noexcept:
+    if message.time != other.time:
+        return message.time < other.time
+    return delivery_order(message) < delivery_order(other)

@@ -1,0 +1,116 @@
+# Synthetic traffic: messages that go straight to the fabric, by a pattern or from a list.
+# A pattern's messages are drawn one at a time, so that memory does not grow with their number.
+
+cdef struct Source:
+    int64_t position  # The number of messages sent, or the next row of a replay.
+    int64_t end
+    uint64_t key
+    int64_t partner
+
+
+@cython.final
+cdef class Sources:
+    cdef Fabric fabric
+    cdef EventQueue queue
+    cdef MessagePool pool
+    cdef Source* table  # Indexed by node id.
+    cdef int32_t first, last
+    cdef int64_t others, size
+    cdef double mean_gap_ps
+    cdef uint64_t partner_odds  # Out of 2^32.
+    cdef bint rotates
+    cdef const int64_t[:, ::1] rows
+    cdef int64_t[::1] delivered_ps
+    cdef readonly int64_t offered_bytes  # Within the measured window.
+
+    def __cinit__(self, Engine engine):
+        self.fabric, self.queue, self.pool = engine.fabric, engine.queue, engine.pool
+        self.first, self.last, self.others = max(engine.first, 0), engine.last, engine.nodes.count - 1
+        self.table = <Source*>engine.per_node(sizeof(Source))
+
+    def start_pattern(
+        self, const int64_t[::1] partners, double partner_share, bint rotates, int64_t messages,
+        int64_t size, double mean_gap_ps, uint64_t seed,
+    ):
+        """Start this rank's nodes. Returns when the first and the last of them stop sending.
+
+        A node sends `partner_share` of its messages to its partner, and the rest to the other
+        nodes: in turn if `rotates`, else at random. It never sends to itself, so with a share
+        of 1 it may be silent.
+        """
+        cdef int64_t first_stop = END_OF_TIME, last_stop = 0, time, number
+        cdef int32_t node
+        self.size, self.mean_gap_ps, self.rotates = size, mean_gap_ps, rotates
+        self.partner_odds = <uint64_t>(partner_share * 2.0**32)
+        for node in range(self.first, self.last):
+            if partner_share == 1 and partners[node] == node:
+                continue
+            self.table[node] = Source(0, messages, node_key(seed, node), partners[node])
+            self.plan(node, self.gap(node, 0))
+            time = 0
+            for number in range(messages):
+                time += self.gap(node, number)
+            first_stop, last_stop = min(first_stop, time), max(last_stop, time)
+            PyErr_CheckSignals()
+        return first_stop, last_stop
+
+    def start_replay(self, rows, const int64_t[::1] starts, delivered_ps):
+        """Rows of (time, target, bytes) are sorted by source and time; `starts` has each source's.
+
+        The rank that owns a message's last link writes its time to `delivered_ps`.
+        """
+        cdef int32_t node
+        self.rows, self.delivered_ps = rows, delivered_ps
+        self.fabric.sink.delivered_ps = &self.delivered_ps[0]
+        for node in range(self.first, self.last):
+            self.table[node] = Source(starts[node], starts[node + 1], 0, 0)
+            if starts[node] < starts[node + 1]:
+                self.plan(node, self.rows[starts[node], 0])
+
+    def measure_between(self, int64_t start_ps, int64_t end_ps):
+        self.fabric.sink.window_start, self.fabric.sink.window_end = start_ps, end_ps
+
+    @property
+    def accepted_bytes(self):
+        return self.fabric.sink.window_bytes
+
+    @property
+    def total_latency_ps(self):
+        cdef wide total = self.fabric.sink.latency_ps
+        return (int(<int64_t>(total >> 64)) << 64) + <uint64_t>total
+
+    cdef inline int plan(self, int32_t node, int64_t time) except -1:
+        self.queue.schedule(time, order_of(PROGRAMS, node, 0, OFFER), node)
+        return 0
+
+    cdef inline int64_t gap(self, int32_t node, int64_t number) noexcept:
+        """The exponential wait before a node's message of this number."""
+        cdef int64_t bits = draw(self.table[node].key, 2 * number) >> 11
+        return <int64_t>(0.5 - self.mean_gap_ps * log((bits + 1) * 2.0**-53))
+
+    cdef inline int32_t target(self, int32_t node, int64_t number) noexcept:
+        cdef Source* source = &self.table[node]
+        cdef uint64_t bits = draw(source.key, 2 * number + 1)
+        if <uint32_t>bits < self.partner_odds and source.partner != node:
+            return source.partner
+        cdef int64_t other = node + 1 + (
+            number % self.others if self.rotates else <int64_t>((bits >> 32) * self.others >> 32)
+        )
+        return other - (other > self.others) * (self.others + 1)
+
+    cdef inline int offer(self, int32_t node, int64_t now) except -1:
+        cdef Source* source = &self.table[node]
+        cdef int64_t row = source.position
+        cdef bint replays = self.fabric.sink.delivered_ps != NULL
+        cdef Message* message
+        if replays:
+            message = self.pool.compose(SYNTHETIC, node, self.rows[row, 1], self.rows[row, 2], 0)
+        else:
+            message = self.pool.compose(SYNTHETIC, node, self.target(node, row), self.size, 0)
+        message.reference = row
+        if self.fabric.sink.window_start < now <= self.fabric.sink.window_end:
+            self.offered_bytes += message.size
+        source.position += 1
+        if source.position < source.end:
+            self.plan(node, self.rows[row + 1, 0] if replays else now + self.gap(node, row + 1))
+        return self.fabric.send(message, now)
