@@ -23,11 +23,14 @@ def accuracy(outputs: dict[str, Array], labels: Array) -> dict[str, Any]:
     output = next(iter(outputs.values()))
     while output.ndim > 2 and output.shape[-1] == 1:
         output = output[..., 0]
-    if output.dtype.kind != "f" and output.size == labels.size:
+    is_column = output.ndim < 2 or output.shape[-1] == 1
+    if output.dtype.kind != "f" and is_column:
         predicted = output
     else:
         labels = _class_numbers(labels, output)
         predicted = output.argmax(axis=-1)
+    if labels.size != predicted.size:
+        raise InputError(f"there are {labels.size:,} labels for {predicted.size:,} samples")
     correct = int(np.count_nonzero(predicted.ravel() == labels.ravel()))
     return {"accuracy": correct / labels.size, "correct": correct, "samples": labels.size}
 
@@ -43,8 +46,6 @@ def _class_numbers(labels: Array, scores: Array) -> Array:
         rows = labels.reshape(-1, classes)
         if (rows.sum(axis=1) == 1).all():
             return np.asarray(rows.argmax(axis=1))
-    if labels.size * classes != scores.size:
-        raise InputError(f"there are {labels.size:,} labels for {scores.size // classes:,} samples")
     if (strays := np.flatnonzero(~np.isin(labels, np.arange(classes)))).size:
         raise InputError(
             f"label number {strays[0] + 1:,} is {labels.flat[strays[0]]}, "

@@ -86,7 +86,7 @@ def read_table(path: FilePath) -> Table:
     text = read_text(path)
     delimiter, start = _find_numbers(path, text)
     if delimiter == " ":
-        text = re.sub(r"^ +| +$", "", text, flags=re.MULTILINE)
+        text = re.sub(rf"^{COMMENT}.*|^ +| +$", "", text, flags=re.MULTILINE)
     *top, body = text.split("\n", start - 1)
     above = dict(_rows(path, "\n".join(top), delimiter, 1))
     _, first = next(_rows(path, body, delimiter, start))

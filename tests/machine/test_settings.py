@@ -1,0 +1,80 @@
+from fractions import Fraction
+
+import msgspec
+import numpy as np
+import pytest
+
+from neuromachine.errors import InputError
+from neuromachine.machine import load_settings
+
+
+def test_the_reference_preset():
+    assert msgspec.to_builtins(load_settings()) == {
+        "topology": "torus:4x4",
+        "node": {"clock_mhz": 100, "memory_kib": 262144, "message_cycles": 20},
+        "link": {
+            "bandwidth_mb_s": 1000,
+            "latency_ns": 100,
+            "packet_bytes": 256,
+            "header_bytes": 4,
+            "switching": "store-and-forward",
+            "channels": "buffered",
+        },
+        "coprocessor": {"clock_mhz": 100, "lanes": 64, "startup_cycles": 4, "format": "float32"},
+        "host": {"node": 0, "preloaded": False},
+    }
+
+
+def test_overrides_beat_the_file_which_beats_its_base(tmp_path):
+    text = '\ufeffbase = "reference"\r\n[Link]\r\nlatency_ns = 5\r\nSwitching = "Cut-Through"\r\n'
+    (tmp_path / "m.toml").write_bytes(text.encode())
+    overrides = {"link.latency_ns": "7.5", "host": {"preloaded": "True", "node": np.int64(3)}}
+    settings = load_settings(tmp_path / "m.toml", overrides)
+    assert (settings.link.latency_ps, settings.link.switching) == (7500, "cut-through")
+    assert (settings.host.preloaded, settings.host.node) == (True, 3)
+    assert settings.link.packet_bytes == 256
+
+
+def test_times_are_exact():
+    link = load_settings(overrides={"link.bandwidth_mb_s": 0.3, "link.latency_ns": 2.007}).link
+    assert link.byte_ps == Fraction(10**7, 3)
+    assert link.latency_ps == 2007
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("link.latency", 1, "unknown setting 'link.latency'; choose from: link.bandwidth_mb_s"),
+        ("lanes", 1, "coprocessor.lanes"),
+        ("link.latency_ns", 0, "must be a number above 0"),
+        ("link.latency_ns", "nan", "must be a number"),
+        ("coprocessor.lanes", "1.5", "must be a whole number from 1"),
+        ("link.switching", "fast", "one of cut-through, store-and-forward, not 'fast'"),
+        ("host.preloaded", "maybe", "true or false"),
+        ("host.node", 16, "torus:4x4 has nodes 0 to 15"),
+        ("topology", "mesh:4x4", "choose from: grid:XxY"),
+    ],
+)
+def test_bad_settings_name_the_choices(key, value, message):
+    with pytest.raises(InputError, match=message):
+        load_settings(overrides={key: value})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[link\n", "line 1"),
+        ('base = "other"', "unknown base 'other'; choose from: .*reference"),
+        ("[links]\nlatency_ns = 1", "unknown setting"),
+        ("", "it holds no settings"),
+    ],
+)
+def test_bad_files_are_named(tmp_path, text, message):
+    (tmp_path / "m.toml").write_text(text)
+    with pytest.raises(InputError, match=rf"m\.toml: .*{message}"):
+        load_settings(tmp_path / "m.toml")
+
+
+def test_an_unknown_machine_lists_the_presets():
+    with pytest.raises(InputError, match=r"unknown machine 'fast'; .*reference.*FILE\.toml"):
+        load_settings("fast")
