@@ -1,0 +1,74 @@
+"""The buffers of a schedule: working memory, slices of constants, and the host's ports."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neuromachine.isa.image import Array
+from neuromachine.isa.operands import ELEMENT_BYTES
+from neuromachine.isa.table import HOST
+
+from .layout import Ints, Layout
+from .operations import Constant, Operation, Schedule, Views
+from .primitives import Access, Tensor
+
+
+class Buffers:
+    """Numbers the buffers. Each holds one box without gaps, last axis first."""
+
+    def __init__(self) -> None:
+        self._slots: list[int] = []
+        self._bytes: list[int] = []
+        self._constants: dict[int, Constant] = {}
+        self._ports: dict[int, str] = {}
+        self._slices: dict[tuple[object, ...], Constant] = {}
+        self._holders: dict[tuple[int, int], int] = {}
+
+    def working(self, dtype: str, boxes: Layout) -> Views:
+        numbers = len(self._slots) + np.arange(len(boxes))
+        self._slots += boxes.slots.tolist()
+        self._bytes += (boxes.volumes * ELEMENT_BYTES[dtype]).tolist()
+        return _dense(dtype, numbers, boxes, np.maximum(boxes.volumes, 1))
+
+    def port(self, name: str, tensor: Tensor) -> tuple[Layout, Views]:
+        self._ports[len(self._slots)] = name
+        whole = Layout.whole(HOST, tensor.shape)
+        return whole, self.working(tensor.dtype, whole)
+
+    def constant(self, access: Access, boxes: Layout) -> Views:
+        """Equal slices are one array, which the host sends once, and a slot holds once."""
+        numbers, tensor = [], access.tensor
+        rows = zip(boxes.slots.tolist(), boxes.low.tolist(), boxes.high.tolist(), strict=True)
+        for slot, low, high in rows:
+            key = (tensor, repr(access.fill), *low, *high)
+            if key not in self._slices:
+                self._slices[key] = Constant(tensor.name, _slice(access, low, high))
+            constant = self._slices[key]
+            number = self._holders.setdefault((slot, id(constant)), len(self._slots))
+            if number == len(self._slots):
+                self._constants[number] = constant
+                self._slots.append(slot)
+                self._bytes.append(constant.values.nbytes)
+            numbers.append(number)
+        return _dense(tensor.dtype, np.array(numbers), boxes, np.zeros(len(boxes), np.int64))
+
+    def schedule(self, slot_count: int, operations: Sequence[Operation]) -> Schedule:
+        slots, sizes = np.array(self._slots, np.int64), np.array(self._bytes, np.int64)
+        return Schedule(slot_count, tuple(operations), slots, sizes, self._constants, self._ports)
+
+
+def _dense(dtype: str, numbers: Ints, boxes: Layout, sample_strides: Ints) -> Views:
+    extents = np.maximum(boxes.shapes, 1)  # A stride of 0 would mean repetition.
+    strides = extents[:, ::-1].cumprod(axis=1)[:, ::-1] // extents
+    return Views(dtype, numbers, np.zeros_like(numbers), sample_strides, strides)
+
+
+def _slice(access: Access, low: list[int], high: list[int]) -> Array:
+    values = np.asarray(access.tensor.value, access.tensor.dtype)
+    if all(0 <= a <= b <= size for a, b, size in zip(low, high, values.shape, strict=True)):
+        return values[tuple(map(slice, low, high))] if low else values
+    start, stop = np.clip([low, high], 0, values.shape)
+    padded = np.full(np.subtract(high, low), access.fill, values.dtype)
+    if (start < stop).all():
+        padded[(*map(slice, start - low, stop - low),)] = values[(*map(slice, start, stop),)]
+    return padded

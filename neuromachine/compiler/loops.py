@@ -1,0 +1,92 @@
+"""What a primitive's loops do: which boxes a range of them touches, and which may be split."""
+
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuromachine.isa.operands import ELEMENT_BYTES
+
+from .layout import Ints, Layout
+from .primitives import Access, Contract, Lookup, Primitive, Tensor
+
+
+def size_bytes(tensor: Tensor) -> int:
+    return prod(tensor.shape) * ELEMENT_BYTES[tensor.dtype]
+
+
+def macs(primitive: Primitive) -> int:
+    return prod(primitive.extents) if isinstance(primitive, Contract) else 0
+
+
+def activations(primitive: Primitive) -> list[Access]:
+    """The arguments that other primitives produce, or that the host feeds."""
+    return [access for access in primitive.reads if access.tensor.value is None]
+
+
+def constants(primitive: Primitive) -> list[Access]:
+    return [access for access in primitive.reads if access.tensor.value is not None]
+
+
+def step_matrix(access: Access, loop_count: int) -> Ints:
+    """How far each axis (a row) moves with one turn of each loop (a column)."""
+    steps = np.zeros((len(access.indices), loop_count), np.int64)
+    for axis, index in enumerate(access.indices):
+        for loop, step in index.terms:
+            steps[axis, loop] += step
+    return steps
+
+
+def offsets(access: Access) -> Ints:
+    return np.array([index.offset for index in access.indices], np.int64)
+
+
+def moving_loops(primitive: Primitive, access: Access) -> NDArray[np.bool_]:
+    """For each loop, whether it moves through this tensor."""
+    moving = np.zeros(len(primitive.extents), bool)
+    moving[[loop for index in access.indices for loop, _ in index.terms]] = True
+    return moving
+
+
+def neuron_loops(primitive: Primitive) -> NDArray[np.bool_]:
+    """For each loop, whether it is one of a product's that the lanes span."""
+    if not isinstance(primitive, Contract):
+        return np.zeros(len(primitive.extents), bool)
+    weights = primitive.reads[1]
+    return moving_loops(primitive, primitive.result) & moving_loops(primitive, weights)
+
+
+def nests(primitive: Primitive) -> list[list[int]]:
+    """For each axis of the result, its loops of more than one turn, outermost first.
+
+    To keep the result's boxes free of gaps, a loop is split only if those before it are split
+    into single turns.
+    """
+    return [
+        [
+            loop
+            for loop, _ in sorted(index.terms, key=lambda term: -term[1])
+            if primitive.extents[loop] > 1
+        ]
+        for index in primitive.result.indices
+    ]
+
+
+def table_axis(primitive: Primitive, access: Access) -> int | None:
+    """The axis of this tensor along which a lookup's positions point, if there is one."""
+    if not isinstance(primitive, Lookup):
+        return None
+    updated = primitive.update is not None and access is primitive.result
+    return primitive.axis if updated or access is primitive.arguments[0] else None
+
+
+def reach(primitive: Primitive, access: Access, tasks: Layout) -> Layout:
+    """The box of a tensor that each range of the loops touches. It may jut out of the tensor."""
+    steps = step_matrix(access, len(primitive.extents)).T
+    first, turns = offsets(access) + tasks.low @ steps, tasks.shapes - 1
+    low, high = first + turns @ np.minimum(steps, 0), first + turns @ np.maximum(steps, 0) + 1
+    if 0 in primitive.extents:
+        high = np.where((turns < 0) @ (steps != 0), low, high)
+    if (axis := table_axis(primitive, access)) is not None:
+        low[:, axis], high[:, axis] = 0, access.tensor.shape[axis]
+    return Layout(tasks.slots, low, high)

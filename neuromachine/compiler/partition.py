@@ -1,0 +1,164 @@
+"""Partitioning: for each primitive in turn, the split that costs least where its arguments are."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from neuromachine.isa.image import Array
+from neuromachine.isa.operands import ELEMENT_BYTES
+from neuromachine.isa.table import HOST
+
+from .costs import Costs, Times
+from .layout import Ints, Layout, ceil_div
+from .loops import activations, constants, moving_loops, reach, size_bytes
+from .primitives import Access, Contract, Copy, Map, Network, Primitive, Tensor
+from .splits import Split, following, grids, on_grid, summed_loop
+
+_GRIDS_COSTED = 5
+_MOST_TASKS_A_SLOT = 2
+_LEAST_PACKETS_FED = 8
+
+
+class Aim(Enum):
+    """What a split is chosen for. Among those that serve the aim, the quickest wins."""
+
+    SPEED = auto()
+    SPREAD = auto()  # A product takes all the slots it has outputs for, unless that wastes lanes.
+    THRIFT = auto()  # Weights are held once, or nearly.
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """A split, its stage, and the time that one step is estimated to spend on it."""
+
+    split: Split
+    stage: int
+    time_ps: float
+
+
+def partition(
+    network: Network, stages: Sequence[int], nodes: Ints, aim: Aim, costs: Costs
+) -> list[Work]:
+    """Split each primitive over the slots of its stage. `nodes` has a row of ids for each stage."""
+    partitioner = _Partitioner(network, nodes.ravel(), aim, costs)
+    width = nodes.shape[1]
+    return [
+        Work(split, stage, time_ps)
+        for primitive, stage in zip(network.primitives, stages, strict=True)
+        for split, time_ps in partitioner.place(
+            primitive, range(stage * width, (stage + 1) * width)
+        )
+    ]
+
+
+class _Partitioner:
+    def __init__(self, network: Network, nodes: Ints, aim: Aim, costs: Costs) -> None:
+        self.nodes, self.aim, self.costs = nodes, aim, costs
+        self.inputs = set(network.inputs.values())
+        self.layouts = {
+            tensor: Layout.whole(HOST, tensor.shape) for tensor in self.inputs if size_bytes(tensor)
+        }
+
+    def place(self, primitive: Primitive, slots: range) -> list[tuple[Split, float]]:
+        timed = map(self._timed, self._ways(primitive, slots))
+        best = min(timed, key=lambda way: sum(time_ps for _, time_ps in way))
+        tensor, produced = primitive.result.tensor, best[-1][0].produced
+        self.layouts[tensor] = (
+            self.layouts[tensor] + produced if tensor in self.layouts else produced
+        )
+        return best
+
+    def _timed(self, way: tuple[Split, ...]) -> list[tuple[Split, float]]:
+        timed, layouts = [], self.layouts
+        for split in way:
+            timed.append(
+                (split, self.costs.tasks_ps(split.primitive, split.tasks, layouts, self.nodes))
+            )
+            if split is not way[-1]:
+                layouts = {split.primitive.result.tensor: split.produced}
+        return timed
+
+    def _ways(self, primitive: Primitive, slots: range) -> Iterator[tuple[Split, ...]]:
+        held = [access for access in activations(primitive) if access.tensor in self.layouts]
+        if len(slots) == 1:
+            yield (Split(primitive, Layout.whole(slots.start, primitive.extents)),)
+            return
+        if held and held[0].tensor in self.inputs:
+            yield (self._landing(primitive, slots),)
+            return
+        followers = [
+            following(primitive, access, self.layouts[access.tensor], slots) for access in held
+        ]
+        followers = [each for each in followers if self._may_follow(each, slots)]
+        yield from ((each,) for each in followers)
+        if not (followers and isinstance(primitive, Map | Copy)):
+            for parts in self._shortlist(primitive, held, len(slots)):
+                yield from on_grid(primitive, parts, slots)
+
+    def _landing(self, primitive: Primitive, slots: range) -> Split:
+        """A large input is dealt out, so that no one node has to pass all of it on."""
+        tasks = Layout.whole(0, primitive.extents)
+        packets = size_bytes(primitive.result.tensor) * self.costs.batch
+        packets //= self.costs.settings.link.packet_bytes
+        if (parts := min(packets // _LEAST_PACKETS_FED, len(slots))) > 1 and primitive.extents:
+            axis = int(np.argmax(primitive.extents))
+            tasks = tasks.divided(axis, min(parts, primitive.extents[axis]))
+        return Split(primitive, tasks.moved(tasks.slots + slots.start))
+
+    def _may_follow(self, split: Split, slots: range) -> bool:
+        """Not into ever smaller fragments, as repeated joins would, nor against the aim."""
+        if len(split.tasks) > _MOST_TASKS_A_SLOT * len(slots):
+            return False
+        if isinstance(split.primitive, Map | Copy) or self.aim is Aim.SPEED:
+            return True
+        if self.aim is Aim.THRIFT:
+            return not constants(split.primitive)
+        return not isinstance(split.primitive, Contract) or len(set(split.tasks.slots)) == len(
+            slots
+        )
+
+    def _shortlist(self, primitive: Primitive, held: list[Access], width: int) -> Ints:
+        """The grids that serve the aim and look quickest, judged by their largest task alone."""
+        parts = grids(primitive, width)
+        shapes = ceil_div(np.array(primitive.extents, np.int64), parts)
+        largest = Layout(parts.prod(axis=1), np.zeros_like(shapes), shapes)
+        times = compute_ps = self.costs.compute_ps(primitive, shapes)
+        for access in held:
+            times = times + self._fetch_ps(access.tensor, reach(primitive, access, largest))
+        summed = summed_loop(primitive)
+        terms = np.ones(len(parts), np.int64) if summed is None else parts[:, summed]
+        sums = shapes[:, moving_loops(primitive, primitive.result)].prod(axis=1)
+        times = times + self._adding_ps(primitive.result.tensor, sums, terms)
+
+        serves: Array = np.ones(len(parts), bool)
+        if self.aim is Aim.SPREAD and isinstance(primitive, Contract):
+            full = largest.slots >= largest.slots[terms == 1].max()
+            serves = full & (compute_ps <= compute_ps[terms == 1].min())
+        if self.aim is Aim.THRIFT and constants(primitive):
+            weights = sum(
+                reach(primitive, access, largest).volumes * ELEMENT_BYTES[access.tensor.dtype]
+                for access in constants(primitive)
+            )
+            serves = np.asarray(weights <= 1.25 * np.min(weights))
+        if serves.any():
+            parts, times = parts[serves], times[serves]
+        return parts[np.argsort(times, kind="stable")[:_GRIDS_COSTED]]
+
+    def _fetch_ps(self, tensor: Tensor, wanted: Layout) -> Times:
+        """Roughly, for as many boxes of each wanted shape as its row's `slots` counts."""
+        held, costs = self.layouts[tensor], self.costs
+        shapes = np.minimum(wanted.shapes, tensor.shape)
+        messages = np.ceil(shapes / held.shapes.mean(axis=0)).prod(axis=1).clip(max=len(held))
+        readers = wanted.slots / len(held)
+        size = shapes.prod(axis=1) * costs.element_bytes(tensor) * np.maximum(readers, 1)
+        times: Times = messages * (1 + readers) * costs.message_ps + size * costs.byte_ps / 2
+        return times
+
+    def _adding_ps(self, tensor: Tensor, sums: Ints, terms: Ints) -> Times:
+        """Roughly, to bring together `terms` partial sums of each of a task's `sums`."""
+        wire_ps = sums * self.costs.element_bytes(tensor) * self.costs.byte_ps
+        at_first = (terms + 1) * self.costs.message_ps + terms * wire_ps / 2
+        shared = 2 * terms * self.costs.message_ps + wire_ps * np.sqrt(terms) / 2
+        return np.where(terms > 1, np.minimum(at_first, shared) + self.costs.latency_ps, 0)

@@ -1,0 +1,63 @@
+"""The loops that stream any number of samples through a fixed amount of code.
+
+Samples go in numbered steps, which are dealt to the replicas in turn. Step 0 has one sample, so
+that a run shows the latency of one; the others have `batch`, and the last has what is left.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from neuromachine.builder import Code, Variable
+from neuromachine.isa.operands import Scalar
+
+
+@dataclass(frozen=True)
+class Step:
+    """The axes that a step puts before those of every view, and its first sample's number."""
+
+    axes: tuple[Variable, ...] = ()
+    first: Variable | None = None
+
+
+@contextmanager
+def replica_steps(code: Code, replica: Scalar, replicas: int, batch: int) -> Iterator[Step]:
+    """Run a block for each of one replica's steps."""
+    number, count = code.variable(replica), _step_count(code, batch)
+    with code.forever():
+        code.leave_if(number, ">=", count)
+        yield _step(code, number, batch)
+        code.emit("add", number, number, replicas)
+
+
+def host_steps(
+    host: Code,
+    replicas: int,
+    batch: int,
+    window: int,
+    *,
+    feed: Callable[[Step, Variable], None],
+    collect: Callable[[Step, Variable], None],
+) -> None:
+    """Feed and collect every step in order, with at most `window` under way in each replica.
+
+    Both functions write their code once, and are given the step and its replica.
+    """
+    count, lead = _step_count(host, batch), window * replicas
+    with host.repeat(count + lead) as number:
+        with host.when(number, ">=", lead):
+            collect(_step(host, number - lead, batch), number % replicas)
+        with host.when(number, "<", count):
+            feed(_step(host, number, batch), number % replicas)
+
+
+def _step_count(code: Code, batch: int) -> Variable:
+    return code.samples if batch == 1 else (code.samples + (2 * batch - 2)) // batch
+
+
+def _step(code: Code, number: Variable, batch: int) -> Step:
+    if batch == 1:
+        return Step((), number)
+    stop = number * batch + 1
+    first = code.calculate("max", stop - batch, 0)
+    return Step((code.calculate("min", stop, code.samples) - first,), first)

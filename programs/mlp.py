@@ -1,0 +1,40 @@
+"""A multilayer perceptron with seeded weights, compiled like any ONNX model."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+import neuromachine as nm
+
+
+def build(job: nm.Job, *, layers: tuple[int, ...] = (784, 256, 10), samples: int = 64) -> nm.Image:
+    """`layers` counts the inputs, then each layer's neurons. Without `x`, `samples` are random."""
+    if len(layers) < 2 or min(layers) < 1:
+        raise nm.InputError("layers needs two or more positive sizes, such as 784,256,10")
+    if samples < 1:
+        raise nm.InputError(f"samples must be at least 1, not {samples}")
+    # These are the rows that a run without inputs will make, so the plan and the scales suit them.
+    inputs = job.inputs or {"x": nm.random_input(job.seed, "x", (samples, layers[0]), "float32")}
+    return nm.compile_model(perceptron(job, layers), replace(job, inputs=inputs))
+
+
+def perceptron(job: nm.Job, layers: tuple[int, ...]) -> ModelProto:
+    """Dense layers from `x` to `y`, with ReLU between them and weights that keep the variance."""
+    weights: list[TensorProto] = []
+    nodes, x = [], "x"
+    for number, (inputs, neurons) in enumerate(pairwise(layers), 1):
+        name, generator = f"dense{number}", job.generator("mlp", number)
+        w = generator.standard_normal((inputs, neurons), np.float32) * (2 / inputs) ** 0.5
+        b = generator.standard_normal(neurons, np.float32) / 10
+        weights += map(numpy_helper.from_array, (w, b), (f"{name}.w", f"{name}.b"))
+        y = "y" if number == len(layers) - 1 else name
+        nodes.append(helper.make_node("Gemm", [x, f"{name}.w", f"{name}.b"], [y], name))
+        if y != "y":
+            x = f"relu{number}"
+            nodes.append(helper.make_node("Relu", [y], [x], x))
+    first = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, layers[0]])
+    last = helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, layers[-1]])
+    graph = helper.make_graph(nodes, "mlp", [first], [last], weights)
+    return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)])
