@@ -1,0 +1,125 @@
+"""From an ONNX file to a network of primitives."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+
+import onnx
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+
+from neuromachine.compiler.primitives import Network
+from neuromachine.errors import InputError
+from neuromachine.isa.image import Array
+
+from . import rows, standard
+from .graph import Shape
+from .inputs import Declared, bind_shapes, by_name
+from .walk import Walk
+
+OLDEST_OPSET = 7
+
+
+def load_model(path: str | PathLike[str]) -> onnx.ModelProto:
+    """Read a model, and any external data beside it."""
+    try:
+        model = onnx.load(path, format="protobuf")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (DecodeError, onnx.checker.ValidationError, ValueError) as error:
+        raise InputError(f"cannot read {path} as an ONNX model: {error}") from None
+    if not model.graph.output:
+        raise InputError(f"cannot read {path} as an ONNX model: it has no graph with outputs")
+    return model
+
+
+def import_model(model: onnx.ModelProto, inputs: Mapping[str, Array]) -> Network:
+    """Lower a model to the primitives of one sample.
+
+    `inputs` bind the free dimensions. Those that determine shapes become constants, and are
+    listed in `notes["bound_inputs"]`. One `InputError` names every node that cannot run.
+    """
+    source = _Source.of(model)
+    given = by_name(inputs, source.inputs)
+    bound: list[str] = []
+    while True:
+        walk, streamed = _lower_sample(source, given)
+        if not walk.wanted or not walk.wanted.keys() <= given.keys():
+            break
+        bound += walk.wanted
+        source = source.with_constants({name: given[name] for name in walk.wanted})
+    obstacles = [
+        f"{node}: input {name!r} determines a shape, so it must be given when compiling"
+        for name, node in walk.wanted.items()
+        if name not in given
+    ] + walk.obstacles
+    if obstacles:
+        free = [each.name for each in source.inputs if not (each.is_fixed or each.name in given)]
+        note = f"\nFree dimensions are 1, since no array was given for: {', '.join(free)}"
+        listed = "".join(f"\n  {obstacle}" for obstacle in obstacles)
+        raise InputError(f"the model cannot run on the machine:{listed}{note if free else ''}")
+    notes = {"bound_inputs": bound} if bound else {}
+    return replace(walk.network(), streamed=streamed, notes=notes)
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A model, read once for all the walks over it."""
+
+    graph: onnx.GraphProto
+    opset: int
+    constants: Mapping[str, Array]
+    inputs: Sequence[Declared]
+
+    @classmethod
+    def of(cls, model: onnx.ModelProto) -> "_Source":
+        newest = onnx.defs.onnx_opset_version()
+        versions = (each.version for each in model.opset_import if each.domain in standard.DOMAINS)
+        opset = next(versions, newest)
+        if not OLDEST_OPSET <= opset <= newest:
+            raise InputError(f"the model has opset {opset}; use {OLDEST_OPSET} to {newest}")
+        if model.functions:
+            from onnx.inliner import inline_local_functions
+
+            model = inline_local_functions(model)
+        try:
+            constants = standard.initializers(model.graph)
+        except (onnx.checker.ValidationError, OSError, TypeError, ValueError) as error:
+            raise InputError(f"cannot read the model's weights: {error}") from None
+        inputs = [Declared.of(each) for each in model.graph.input if each.name not in constants]
+        return cls(model.graph, opset, constants, inputs)
+
+    def with_constants(self, arrays: Mapping[str, Array]) -> "_Source":
+        bound = {i.name: i.constant(arrays[i.name]) for i in self.inputs if i.name in arrays}
+        inputs = [each for each in self.inputs if each.name not in arrays]
+        return replace(self, constants={**self.constants, **bound}, inputs=inputs)
+
+    def walk(self, shapes: Mapping[str, Shape], batch: int | None = None) -> Walk:
+        """Lower the model for these shapes, or for another number of rows of them."""
+        walk = Walk(self.opset, self.constants)
+        for name, dtype, _ in self.inputs:
+            walk.add_input(name, (batch, *shapes[name][1:]) if batch else shapes[name], dtype)
+        walk.add_nodes(self.graph.node)
+        walk.add_outputs([output.name for output in self.graph.output])
+        return walk
+
+
+def _lower_sample(source: _Source, given: Mapping[str, Array]) -> tuple[Walk, bool]:
+    """The walk of one sample, and whether further samples can be streamed after it."""
+    shapes = bind_shapes(source.inputs, given)
+    lengths = {shape[0] if shape else 0 for shape in shapes.values()}
+    batch = lengths.pop() if len(lengths) == 1 else 0
+    if not batch or not all(each.has_free_rows for each in source.inputs):
+        walk = source.walk(shapes)
+        fixed = all(each.dims and not each.has_free_rows for each in source.inputs)
+        return walk, batch > 0 and fixed and all(each.shape for each in walk.outputs.values())
+    single = source.walk(shapes, 1)
+    if not (single.obstacles or single.wanted):
+        size = rows.probe_size(single.steps, batch)
+        probe = source.walk(shapes, size)
+        if (
+            not probe.obstacles
+            and rows.same_steps(single.steps, probe.steps, size)
+            and rows.keeps_rows_apart(probe.network(), size)
+        ):
+            return single, True
+    return single if batch == 1 else source.walk(shapes), False
