@@ -10,7 +10,7 @@ Its offset follows, then a register and a scale for each index, then an extent a
 each axis.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +51,7 @@ class Statement(NamedTuple):
 def encode(mnemonic: str, operands: Sequence[Operand]) -> list[int]:
     """The words of one instruction. A label comes last, and is 0 until it has been placed."""
     if mnemonic not in _FORMS:
-        raise _unknown_mnemonic(mnemonic)
+        raise unknown_mnemonic(mnemonic)
     header, slots = _FORMS[mnemonic]
     if len(operands) != len(slots):
         raise InputError(f"{mnemonic} takes {len(slots)} operands, got {len(operands)}")
@@ -74,10 +74,11 @@ def describe(kind: Kind) -> str:
     return " or ".join(name for mode, name in _MODE_NAMES.items() if kind >> mode & 1)
 
 
-def _unknown_mnemonic(mnemonic: str) -> InputError:
+def unknown_mnemonic(mnemonic: str, others: Iterable[str] = ()) -> InputError:
+    """The error that lists an instruction's functions, or else all instructions and `others`."""
     rows = {row.name: row for row in BY_OPCODE.values()}
     family = rows.get(mnemonic.partition(".")[0])
-    return unknown("instruction", mnemonic, spellings(family) if family else rows)
+    return unknown("instruction", mnemonic, spellings(family) if family else [*rows, *others])
 
 
 def _append_operand(words: list[int], operand: Operand) -> int:
@@ -105,6 +106,8 @@ def _append_view(words: list[int], view: View) -> None:
     rank, start = len(view.shape), len(words)
     if rank > MAX_RANK:
         raise InputError(f"a view has at most {MAX_RANK} axes, not {rank}")
+    if len(view.indices) > 255:
+        raise InputError(f"a view has at most 255 index registers, not {len(view.indices)}")
     header = _TYPE_NUMBERS[view.dtype] | rank << 8 | len(view.indices) << 16 | view.segment << 32
     words += (header, view.offset)
     for register, scale in view.indices:

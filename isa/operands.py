@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
+from string import ascii_letters
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,7 +72,7 @@ class View:
     @property
     def fixed_shape(self) -> tuple[int, ...]:
         """The shape, which must not depend on a register."""
-        extents = tuple(extent for extent in self.shape if isinstance(extent, int))
+        extents = tuple(extent for extent in self.shape if not isinstance(extent, Register))
         if len(extents) != self.rank:
             raise InputError(f"the shape {self.shape} is not known until the program runs")
         return extents
@@ -102,7 +103,7 @@ class View:
             raise InputError("only a view without gaps can be reshaped; copy it first")
         rest = prod(extent for extent in shape if extent != -1)
         new = [self.size // max(rest, 1) if extent == -1 else extent for extent in shape]
-        if prod(new) != self.size:
+        if prod(new) != self.size or min(new, default=0) < 0:
             raise InputError(f"cannot reshape {old} to {shape}")
         return self.strided(new, dense_strides(new))
 
@@ -122,7 +123,7 @@ class View:
         """`length` positions along an axis from `start`. Either may be a register."""
         shape = list(self.shape)
         extent, shape[axis] = shape[axis], length
-        fixed = isinstance(start, int) and isinstance(length, int) and isinstance(extent, int)
+        fixed = not any(isinstance(each, Register) for each in (start, length, extent))
         if fixed and not 0 <= start <= start + length <= extent:  # type: ignore[operator]
             raise InputError(f"{length} positions from {start} exceed an axis of {extent}")
         return self._moved(start, self.strides[axis]).strided(shape, self.strides)
@@ -151,8 +152,8 @@ class View:
         return start.strided([extent for extent, _ in kept], [stride for _, stride in kept])
 
     def _moved(self, steps: Scalar, stride: int) -> "View":
-        if isinstance(steps, int):
-            return self.strided(self.shape, self.strides, steps * stride)
+        if not isinstance(steps, Register):
+            return self.strided(self.shape, self.strides, int(steps) * stride)
         indices = (*self.indices, (steps, stride))
         return View(self.segment, self.dtype, self.shape, self.strides, self.offset, indices)
 
@@ -164,7 +165,7 @@ Operand: TypeAlias = Source | Label
 def _positions(extent: Scalar, item: slice) -> range:
     if any(isinstance(each, Register) for each in (extent, item.start, item.stop, item.step)):
         raise InputError("a slice cannot involve a register; use window(start, length)")
-    assert isinstance(extent, int)
+    assert not isinstance(extent, Register)
     return range(extent)[item]
 
 
@@ -192,6 +193,12 @@ def element_type(dtype: DTypeLike) -> str:
     if name not in ELEMENT_BYTES:
         raise unknown("element type", name, ELEMENT_TYPES)
     return name
+
+
+def streamed_view(sample: View) -> View:
+    """All of a streamed port, from the view of one sample: a new first axis counts samples."""
+    samples = Register(REGISTER_NAMES.index("samples"))
+    return sample.strided((samples, *sample.shape), (sample.size, *sample.strides))
 
 
 def align(formula: str, result: View, *sources: View) -> list[View]:
@@ -222,12 +229,32 @@ def align(formula: str, result: View, *sources: View) -> list[View]:
 
 def align_product(y: View, x: View, w: View) -> list[View]:
     """The operands of `contract` for `y = x @ w`, where `x` and `w` are vectors or matrices."""
+    if not (1 <= x.rank <= 2 and 1 <= w.rank <= 2):
+        raise InputError(f"matmul takes vectors and matrices, not shapes {x.shape} and {w.shape}")
     rows, columns = "b" * (x.rank > 1), "n" * (w.rank > 1)
     return align(f"{rows}k,k{columns}->{rows}{columns}", y, x, w)
 
 
+def align_reduction(y: View, x: View, axes: Sequence[int]) -> list[View]:
+    """The operands of `reduce` along some axes of `x`. `y` has the shape of those that remain."""
+    if not all(-x.rank <= axis < x.rank for axis in axes):
+        raise InputError(f"shape {x.shape} does not have the axes {tuple(axes)}")
+    letters = ascii_letters[: x.rank]
+    reduced = {letters[axis] for axis in axes}
+    kept = "".join(letter for letter in letters if letter not in reduced)
+    return align(f"{letters}->{kept}", y if kept else y.reshape(), x)
+
+
 def align_lookup(table: View, index: View) -> list[View]:
     """The operands of `gather` and `scatter` for `table[index]`, which picks whole rows."""
+    if not table.rank:
+        raise InputError("a table needs at least one axis")
     shape = index.shape + table.shape[1:]
     rows = table[(slice(None), *[None] * index.rank)].broadcast_to((table.shape[0], *shape))
     return [rows, index[(..., *[None] * (table.rank - 1))].broadcast_to(shape)]
+
+
+def align_scatter(table: View, index: View, x: Source) -> list[Source]:
+    """The operands of `scatter` for `table[index] = x`."""
+    rows, index = align_lookup(table, index)
+    return [rows, index, x.broadcast_to(index.shape) if isinstance(x, View) else x]

@@ -18,6 +18,14 @@ _ELEMENTWISE = {
 }
 
 
+def broadcast_sources(mnemonic: str, operands: tuple[Operand, ...]) -> tuple[Operand, ...]:
+    """The operands, with the sources of an elementwise instruction in the shape of its result."""
+    if mnemonic in _ELEMENTWISE and operands and isinstance(operands[0], View):
+        shape = operands[0].shape
+        return tuple(x.broadcast_to(shape) if isinstance(x, View) else x for x in operands)
+    return operands
+
+
 class SectionWriter:
     """Collects segments and instructions. `place` and `layer` label the instructions to come."""
 
@@ -55,10 +63,7 @@ class SectionWriter:
         """Append an instruction. Sources of an elementwise one are broadcast to its result."""
         if mnemonic in _ON_COPROCESSOR and self.nodes == (HOST,):
             raise InputError(f"the host only feeds and collects, so it cannot run {mnemonic}")
-        if mnemonic in _ELEMENTWISE and operands and isinstance(operands[0], View):
-            shape = operands[0].shape
-            operands = tuple(x.broadcast_to(shape) if isinstance(x, View) else x for x in operands)
-        self._words += encode(mnemonic, operands)
+        self._words += encode(mnemonic, broadcast_sources(mnemonic, operands))
         if operands and isinstance(operands[-1], Label):
             self._jumps.append((len(self._words) - 1, operands[-1]))
         self._places.append(self.place)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Image, Port
-from neuromachine.isa.operands import View
+from neuromachine.isa.operands import View, streamed_view
 from neuromachine.isa.table import HOST
 from neuromachine.machine import Settings
 
@@ -81,7 +81,4 @@ class Builder:
             raise InputError(f"the host already has a tensor named {port.name!r}")
         ports.append(port)
         view = self.host.tensor(shape, dtype, port.name)
-        # A streamed port's view gains a first axis, which counts samples.
-        if port.streamed:
-            return view.strided((self.host.samples, *view.shape), (view.size, *view.strides))
-        return view
+        return streamed_view(view) if port.streamed else view

@@ -1,7 +1,6 @@
 """The code of a set of nodes: tensors in their memory, and the coprocessor's work on them."""
 
 from collections.abc import Sequence
-from string import ascii_lowercase
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -15,6 +14,8 @@ from neuromachine.isa.operands import (
     align,
     align_lookup,
     align_product,
+    align_reduction,
+    align_scatter,
     element_type,
 )
 from neuromachine.machine import Settings
@@ -87,11 +88,8 @@ class Code(ProcessorCode):
         self, function: str, y: View, x: View, axis: int | Sequence[int] | None = None
     ) -> None:
         """Reduce `x` along some axes, or along all. `y` has the shape of those that remain."""
-        letters = ascii_lowercase[: x.rank]
         axes = range(x.rank) if axis is None else [axis] if isinstance(axis, int) else axis
-        reduced = {letters[each] for each in axes}
-        kept = "".join(letter for letter in letters if letter not in reduced)
-        self.emit(f"reduce.{function}", *align(f"{letters}->{kept}", y if kept else y.reshape(), x))
+        self.emit(f"reduce.{function}", *align_reduction(y, x, axes))
 
     def gather(self, y: View, table: View, index: View) -> None:
         """`y = table[index]`."""
@@ -99,9 +97,7 @@ class Code(ProcessorCode):
 
     def scatter(self, table: View, index: View, x: Source, *, add: bool = False) -> None:
         """`table[index] = x`, or `+=`."""
-        rows, index = align_lookup(table, index)
-        x = x.broadcast_to(index.shape) if isinstance(x, View) else x
-        self.emit(_update("scatter", add), rows, index, x)
+        self.emit(_update("scatter", add), *align_scatter(table, index, x))
 
     def enumerate(self, y: View, first: Scalar = 0) -> None:
         self.emit("enumerate", y, first)
