@@ -86,7 +86,7 @@ def _compute(primitive: Primitive, values: Mapping[Tensor, Array]) -> Array:
         case Map(mnemonic="convert"):
             return _convert(primitive.result.tensor.dtype, *lanes)
         case Map():
-            return np.asarray(_LANE_FUNCTIONS[primitive.mnemonic](*lanes))
+            return np.asarray(LANE_FUNCTIONS[primitive.mnemonic](*lanes))
     return sources[0]
 
 
@@ -172,8 +172,12 @@ def _convert(dtype: str, x: Array, multiplier: Array, shift: Array, zero: Array)
     if x.dtype.kind == "f" or dtype == "float32":
         scaled = np.ldexp((x * multiplier).astype(np.float32), -shift.astype(np.int32))
         return np.asarray((scaled if dtype == "float32" else np.rint(scaled)) + zero)
-    quotient, rest = np.divmod(x * multiplier, 1 << shift)
-    return np.asarray(quotient + (2 * rest + quotient % 2 > 1 << shift) + zero)
+    # Python's integers, since the product may need 128 bits.
+    product = x.astype(object) * multiplier << np.maximum(-shift, 0).astype(object)
+    divisor = 1 << np.maximum(shift, 0).astype(object)
+    quotient = product // divisor
+    exact = quotient + (product % divisor * 2 + quotient % 2 > divisor) + zero.astype(object)
+    return np.asarray(np.clip(np.asarray(exact, object), -(2**63), 2**63 - 1), np.int64)
 
 
 def _divide(a: Array, b: Array) -> Any:
@@ -187,14 +191,14 @@ def _power(a: Array, b: Array) -> Any:
 
 
 def _in_reals(function: Callable[[Array], Any], x: Array) -> Any:
-    return function(x.astype(np.float32, copy=False))
+    return function(x if x.dtype.kind == "f" else x.astype(np.float32))
 
 
 def _in_steps(function: Callable[[Array], Any], x: Array) -> Any:
     return function(x) if x.dtype.kind == "f" else x
 
 
-_LANE_FUNCTIONS: dict[str, Callable[..., Any]] = {
+LANE_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "activate.sign": lambda x: np.where(x >= 0, 1, -1),
     "activate.step": lambda x: x > 0,
     "activate.ramp": lambda x: np.clip(x, -1, 1),
@@ -210,7 +214,7 @@ _LANE_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "activate.exp": partial(_in_reals, np.exp),
     "activate.log": partial(_in_reals, np.log),
     "activate.sqrt": partial(_in_reals, np.sqrt),
-    "activate.erf": partial(_in_reals, np.vectorize(math.erf, [np.float32])),
+    "activate.erf": partial(_in_reals, lambda x: np.vectorize(math.erf, [x.dtype])(x)),
     "lane.add": np.add,
     "lane.sub": np.subtract,
     "lane.mul": np.multiply,

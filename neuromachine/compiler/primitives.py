@@ -186,6 +186,8 @@ def validate(network: Network) -> None:
     boxes: dict[Tensor, list[list[range]]] = {}
     for primitive in network.primitives:
         tensor, box = primitive.result.tensor, primitive.result.box(primitive.extents)
+        if isinstance(primitive, Lookup) and primitive.update:
+            box[primitive.axis] = range(tensor.shape[primitive.axis])
         earlier = boxes.setdefault(tensor, [])
         faults = {
             **_faults(primitive),

@@ -32,8 +32,8 @@ def where(mask: Value, a: Operand, b: Operand) -> Value:
 
 
 def along(x: Value, axis: int, rank: int) -> Value:
-    """A value whose axes, when it is broadcast to this rank, start at `axis`."""
-    return x.reshape(*x.shape, *[1] * (rank - axis - x.rank))
+    """A value of this rank, for broadcasting, whose own axes start at `axis`."""
+    return x.reshape(*[1] * axis, *x.shape, *[1] * (rank - axis - x.rank))
 
 
 def limits(dtype: str) -> tuple[int, int] | tuple[float, float]:
@@ -164,8 +164,10 @@ def gather(
     """A lookup along an axis of `x`, whose other axes are read at the positions `table`."""
     if x.shape[axis] == 0:
         raise ObstacleError("it picks elements from an empty axis")
-    x = x if x.spans_axis(axis) else x.stored()
-    part = Part(partial(Lookup, axis=axis), positions, [x.at(*table), indices])
+    own = x.tensor_axis(axis)
+    if own is None or not x.is_affine:
+        x, own = x.stored(), axis
+    part = Part(partial(Lookup, axis=own), positions, [x.at(*table), indices])
     return produce(x.graph, x.dtype, part)
 
 

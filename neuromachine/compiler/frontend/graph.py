@@ -68,6 +68,10 @@ def loops(*extents: int) -> list[Position]:
     return [Position(((Loop(extent), 1),) if extent != 1 else ()) for extent in extents]
 
 
+def loops_of(positions: Iterable[Position]) -> list[Loop]:
+    return [loop for position in positions for loop, _ in position.terms]
+
+
 class Read(NamedTuple):
     """An `Access` whose loops have no numbers yet."""
 
@@ -95,7 +99,8 @@ class Graph:
         self.primitives: list[Primitive] = []
         self.layer = ""
         self.initializers: set[Tensor] = set()
-        self.copies: dict[object, Tensor] = {}
+        self.copies: dict[object, Tensor] = {}  # By the view that each holds.
+        self.quantised: dict[Tensor, tuple[Tensor, Tensor]] = {}  # Weights as integers and scales.
         self._names: Counter[str] = Counter()
 
     def tensor(
@@ -129,7 +134,7 @@ class Graph:
 
     def primitive(self, result: Tensor, part: Part) -> Primitive:
         """Number a part's loops: those of the result first, then the reduced ones."""
-        nest = [loop for each in (*part.positions, *part.reduced) for loop, _ in each.terms]
+        nest = loops_of([*part.positions, *part.reduced])
         numbers = {loop: number for number, loop in enumerate(nest)}
 
         def access(read: Read) -> Access:

@@ -1,13 +1,14 @@
 """A model's inputs as it declares them, and the shapes that the given arrays bind them to."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 import onnx
 
-from neuromachine.builder.job import UNNAMED
-from neuromachine.errors import InputError, unknown
+from neuromachine.builder import InputForm, bind_inputs
+from neuromachine.errors import InputError
 from neuromachine.isa.image import Array
 
 from .graph import Shape
@@ -43,42 +44,23 @@ class Declared(NamedTuple):
 
     def constant(self, array: Array) -> Array:
         """The given array as this input's value."""
-        shape, value = self.shape_of(array), np.asarray(array)
-        with np.errstate(invalid="ignore"):
-            value = value.astype(self.dtype)
-        if value.size != np.prod(shape):
-            raise self._misfit(array)
-        if value.dtype.kind != "f" and (value != array).any():
-            raise InputError(f"input {self.name!r} has values that are not {self.dtype}")
-        return value.reshape(shape)
+        form = InputForm(self.shape_of(array), self.dtype, streamed=False)
+        return bind_inputs({self.name: form}, {self.name: array})[0][self.name]
 
     def shape_of(self, array: Array) -> Shape:
-        """Free dimensions come from the array. The simulator checks it against the fixed ones."""
-        shape = np.shape(array)
-        if self.dims is None:
+        """Free dimensions come from the array. It is checked against the rest when it is fed."""
+        dims, shape = self.dims, np.shape(array)
+        if dims is None:
             return shape
-        if len(shape) == len(self.dims) - 1:
-            shape = (1, *shape)
-        if len(shape) != len(self.dims) and not self.is_fixed:
-            raise self._misfit(array)
-        given = dict(enumerate(shape))
-        return tuple(given[n] if isinstance(dim, str) else dim for n, dim in enumerate(self.dims))
-
-    def _misfit(self, array: Array) -> InputError:
-        dims = ", ".join(str(dim) or "?" for dim in self.dims or ())
-        return InputError(f"input {self.name!r} has shape {list(np.shape(array))}, not [{dims}]")
-
-
-def by_name(inputs: Mapping[str, Array], declared: Sequence[Declared]) -> dict[str, Array]:
-    """The given inputs under the model's names."""
-    names = [each.name for each in declared]
-    if UNNAMED in inputs and len(names) != 1:
-        raise InputError(f"say which input each array is for; the model has: {', '.join(names)}")
-    named = {names[0] if name == UNNAMED else name: array for name, array in inputs.items()}
-    for name in named:
-        if name not in names:
-            raise unknown("input", name, names)
-    return named
+        fixed = [dim for dim in dims if isinstance(dim, int)]
+        if len(shape) == len(dims) or (len(shape) == len(dims) - 1 and len(fixed) < len(dims) - 1):
+            lengths = (1, *shape)[-len(dims) :] if dims else ()
+        elif len(fixed) >= len(dims) - 1:
+            lengths = (max(prod(shape) // max(prod(fixed), 1), 1),) * len(dims)
+        else:
+            needed = ", ".join(str(dim) or "?" for dim in dims)
+            raise InputError(f"input {self.name!r} has shape {shape}, but needs ({needed})")
+        return tuple(n if isinstance(d, str) else d for d, n in zip(dims, lengths, strict=True))
 
 
 def bind_shapes(declared: Sequence[Declared], given: Mapping[str, Array]) -> dict[str, Shape]:

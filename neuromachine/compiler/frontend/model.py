@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from os import PathLike
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
+from neuromachine.builder import name_inputs
 from neuromachine.compiler.primitives import Network
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Array
 
 from . import rows, standard
 from .graph import Shape
-from .inputs import Declared, bind_shapes, by_name
+from .inputs import Declared, bind_shapes
 from .walk import Walk
 
 OLDEST_OPSET = 7
@@ -39,7 +42,7 @@ def import_model(model: onnx.ModelProto, inputs: Mapping[str, Array]) -> Network
     listed in `notes["bound_inputs"]`. One `InputError` names every node that cannot run.
     """
     source = _Source.of(model)
-    given = by_name(inputs, source.inputs)
+    given = name_inputs((each.name for each in source.inputs), inputs)
     bound: list[str] = []
     while True:
         walk, streamed = _lower_sample(source, given)
@@ -75,8 +78,10 @@ class _Source:
         newest = onnx.defs.onnx_opset_version()
         versions = (each.version for each in model.opset_import if each.domain in standard.DOMAINS)
         opset = next(versions, newest)
-        if not OLDEST_OPSET <= opset <= newest:
-            raise InputError(f"the model has opset {opset}; use {OLDEST_OPSET} to {newest}")
+        if opset > newest:
+            raise InputError(f"the model has opset {opset}, but the onnx package ends at {newest}")
+        if opset < OLDEST_OPSET:
+            model, opset = _converted(model), OLDEST_OPSET
         if model.functions:
             from onnx.inliner import inline_local_functions
 
@@ -103,6 +108,13 @@ class _Source:
         return walk
 
 
+def _converted(model: onnx.ModelProto) -> onnx.ModelProto:
+    try:
+        return onnx.version_converter.convert_version(model, OLDEST_OPSET)
+    except (RuntimeError, onnx.version_converter.ConvertError) as error:
+        raise InputError(f"cannot convert the model to opset {OLDEST_OPSET}: {error}") from None
+
+
 def _lower_sample(source: _Source, given: Mapping[str, Array]) -> tuple[Walk, bool]:
     """The walk of one sample, and whether further samples can be streamed after it."""
     shapes = bind_shapes(source.inputs, given)
@@ -111,7 +123,10 @@ def _lower_sample(source: _Source, given: Mapping[str, Array]) -> tuple[Walk, bo
     if not batch or not all(each.has_free_rows for each in source.inputs):
         walk = source.walk(shapes)
         fixed = all(each.dims and not each.has_free_rows for each in source.inputs)
-        return walk, batch > 0 and fixed and all(each.shape for each in walk.outputs.values())
+        # Streaming gives a scalar output an axis, so it is done only for rows that need it.
+        keeps_shapes = all(tensor.shape for tensor in walk.outputs.values())
+        more_rows = any(np.size(given[name]) > prod(shapes[name]) for name in shapes.keys() & given)
+        return walk, batch > 0 and fixed and (keeps_shapes or more_rows)
     single = source.walk(shapes, 1)
     if not (single.obstacles or single.wanted):
         size = rows.probe_size(single.steps, batch)

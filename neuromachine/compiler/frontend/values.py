@@ -69,7 +69,12 @@ class Value:
     @property
     def is_whole(self) -> bool:
         """Whether this is its tensor, as it is."""
-        return self.shape == self.tensor.shape and all(map(self.spans_axis, range(self.rank)))
+        own = [self.tensor_axis(axis) for axis in range(self.rank)]
+        return own == list(range(len(self.tensor.shape)))
+
+    @property
+    def is_affine(self) -> bool:
+        return all(len(axis) <= 1 for axis in self.axes)
 
     @property
     def array(self) -> Array:
@@ -83,6 +88,13 @@ class Value:
         """The first element of a constant."""
         element = self.array.flat[0]
         return float(element) if element.dtype.kind == "f" else int(element)
+
+    def tensor_axis(self, axis: int) -> int | None:
+        """The tensor's axis that an axis is all of, so that outside one is outside the other."""
+        own = self.axes[axis][0].axis if self.axes[axis] else axis
+        lengths = self.tensor.shape
+        is_all = 0 <= own < len(lengths) and self.axes[axis] == _axis(Digit(lengths[own], own, 1))
+        return own if is_all else None
 
     def transpose(self, *order: int) -> "Value":
         return replace(self, axes=tuple(self.axes[axis] for axis in order))
@@ -130,17 +142,16 @@ class Value:
 
     def at(self, *positions: Position, fill: int | float = 0) -> Read:
         """A primitive's read of this value. Positions outside it give `fill`."""
-        value = self
-        for axis, (position, length) in enumerate(zip(positions, self.shape, strict=True)):
-            outside = position.start < 0 or position.stop > length
-            if len(value.axes[axis]) > 1 or (outside and not value.spans_axis(axis)):
-                value = self.stored()
+        pairs = enumerate(zip(positions, self.shape, strict=True))
+        outside = [axis for axis, (at, length) in pairs if at.start < 0 or at.stop > length]
+        direct = self.is_affine and None not in map(self.tensor_axis, outside)
+        value = self if direct else self.stored()
         digits = [
             (axis[0] if axis else Digit(1, number, 1), position)
             for number, (axis, position) in enumerate(zip(value.axes, positions, strict=True))
-            if axis or position != Position()
+            if axis or number in outside
         ]
-        return value._read(digits)._replace(fill=fill)
+        return value._read(digits)._replace(fill=fill if outside else 0)
 
     def over(self, positions: Sequence[Position]) -> Read:
         """A read that broadcasts, by NumPy's rules, over the positions of a result."""
@@ -174,11 +185,6 @@ class Value:
             if digit.step:
                 positions[digit.axis] += counter * digit.step
         return Read(self.tensor, positions)
-
-    def spans_axis(self, axis: int) -> bool:
-        """Whether an axis is the tensor's own, so that what lies outside one is outside both."""
-        lengths = self.tensor.shape
-        return axis < len(lengths) and self.axes[axis] == _axis(Digit(lengths[axis], axis, 1))
 
     def __add__(self, other: "Operand") -> "Value":
         return lanes("lane.add", self, other)

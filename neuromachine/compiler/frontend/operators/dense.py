@@ -15,13 +15,15 @@ def product(node: Node, a: Value, b: Value) -> Value:
 
 @operator("Gemm")
 def gemm(node: Node, a: Value, b: Value, c: Value | None = None) -> Value:
-    y = matmul(
-        a.transpose(1, 0) if node["transA"] else a, b.transpose(1, 0) if node["transB"] else b
-    )
+    y = matmul(_swapped(a, node["transA"]), _swapped(b, node["transB"]))
     y = _scaled(y, node["alpha"])
     if c is None or node["beta"] == 0:
         return y
     return wrapping("lane.add", y, _scaled(c, node["beta"]).broadcast_to(y.shape))
+
+
+def _swapped(x: Value, swap: int) -> Value:
+    return x.transpose(*range(x.rank - 2), -1, -2) if swap and x.rank > 1 else x
 
 
 def _scaled(x: Value, factor: float) -> Value:

@@ -1,5 +1,6 @@
 """Operators whose positions are data."""
 
+from collections.abc import Callable
 from functools import partial
 from math import prod
 
@@ -10,10 +11,8 @@ from neuromachine.compiler.primitives import Lookup
 from ..functions import MAX_UNROLLED, cast, from_start, gather, take, widened
 from ..graph import ObstacleError, Part, Position, loops
 from ..node import Node, operator
-from ..values import Value, constant, full
+from ..values import Value, constant, full, lanes
 from .elementwise import wrapping
-
-_REDUCTIONS = {"none": "set", "add": "add", "mul": "mul", "max": "max", "min": "min"}
 
 
 @operator("Gather")
@@ -41,19 +40,8 @@ def scatter_slices(node: Node, x: Value, indices: Value, updates: Value) -> Valu
     table = x.reshape(prod(x.shape[:depth]), prod(x.shape[depth:]))
     rows = _flat_rows(indices.reshape(count, depth), x.shape[:depth])
     updates = updates.reshape(count, table.shape[1])
-    update = node.choice("reduction", _REDUCTIONS, "none")
-    if update == "set":
-        return _scatter(table, rows, updates, update).reshape(*x.shape)
-    if update == "add":
-        total = _scatter(cast(table, widened(x.dtype)), rows, updates, update)
-        return cast(total, x.dtype).reshape(*x.shape)
-    # The machine only sets and adds. Rows may repeat, so other updates go one at a time.
-    if count > MAX_UNROLLED:
-        raise ObstacleError(f"{count} updates by {update} exceed the limit of {MAX_UNROLLED}")
-    for number in range(count):
-        row, new = (each.slice(0, range(number, number + 1)) for each in (rows, updates))
-        table = _scatter(table, row, wrapping(f"lane.{update}", take(table, row, 0), new), "set")
-    return table.reshape(*x.shape)
+    update = node.choice("reduction", _UPDATES, "none")
+    return update(table, rows, updates).reshape(*x.shape)
 
 
 def _flat_rows(indices: Value, lengths: tuple[int, ...]) -> Value:
@@ -69,10 +57,46 @@ def _flat_rows(indices: Value, lengths: tuple[int, ...]) -> Value:
     return rows
 
 
-def _scatter(table: Value, rows: Value, updates: Value, update: str) -> Value:
+def _scatter(table: Value, rows: Value, updates: Value, update: str = "set") -> Value:
     table = table.stored()
     number, column = loops(*updates.shape)
     arguments = [table.at(Position(), column), rows.at(number), updates.at(number, column)]
     part = Part(partial(Lookup, axis=0, update=update), [Position(), column], arguments, [number])
     tensor = table.graph.produce(table.shape, table.tensor.dtype, [part])
     return Value.of(table.graph, tensor, table.dtype)
+
+
+def _totals(table: Value, rows: Value, updates: Value) -> Value:
+    wide = widened(table.dtype)
+    return _scatter(cast(table, wide), rows, cast(updates, wide), "add")
+
+
+def _added(table: Value, rows: Value, updates: Value) -> Value:
+    return cast(_totals(table, rows, updates), table.dtype)
+
+
+def _averaged(table: Value, rows: Value, updates: Value) -> Value:
+    totals = _totals(table, rows, updates)
+    once, each = (full(rows.graph, (x.shape[0], 1), 1, totals.dtype) for x in (table, updates))
+    counts = _scatter(once, rows, each, "add")
+    if table.dtype != "float32":  # Integers round down.
+        totals -= lanes("lane.mod", totals, counts)
+    return lanes("lane.div", totals, counts, dtype=table.dtype)
+
+
+def _one_by_one(mnemonic: str, table: Value, rows: Value, updates: Value) -> Value:
+    """The machine only sets and adds. Rows may repeat, so other updates go one at a time."""
+    if rows.size > MAX_UNROLLED:
+        raise ObstacleError(f"it has {rows.size} updates; the limit is {MAX_UNROLLED}")
+    for number in range(rows.size):
+        row, new = (each.slice(0, range(number, number + 1)) for each in (rows, updates))
+        table = _scatter(table, row, wrapping(mnemonic, take(table, row, 0), new))
+    return table
+
+
+_UPDATES: dict[str, Callable[[Value, Value, Value], Value]] = {
+    "none": _scatter,
+    "add": _added,
+    "mean": _averaged,
+    **{name: partial(_one_by_one, f"lane.{name}") for name in ("mul", "max", "min")},
+}

@@ -15,8 +15,13 @@ def softmax(node: Node, x: Value) -> Value:
     axes = [axis] if node.opset >= 13 else range(axis, x.rank)
     shifted = x - reduce("max", x, axes)
     raised = activate("exp", shifted)
-    total = reduce("sum", raised, axes)
-    return raised / total if node.op_type == "Softmax" else shifted - activate("log", total)
+    if node.op_type == "Softmax":
+        return raised / reduce("sum", raised, axes)
+    # The largest term is 1. It is kept apart, or it would swallow terms below 1e-7.
+    largest = lanes("compare.eq", shifted, 0.0)
+    rest = reduce("sum", raised - largest, axes) + (reduce("sum", largest, axes) - 1.0)
+    total = rest + 1.0
+    return shifted - (activate("log", total) + (rest - (total - 1.0)) / total)
 
 
 def _moments(x: Value, axes: Sequence[int]) -> tuple[Value, Value, Value]:

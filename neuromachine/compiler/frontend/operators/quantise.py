@@ -24,8 +24,9 @@ def _spread(node: Node, parameter: Value, x: Value) -> Value:
 
 def _offset(node: Node, zero: Value | None, x: Value) -> Value | None:
     """The zero point, unless it is known to be 0."""
-    is_zero = zero is None or (zero.is_constant and not zero.array.any())
-    return None if zero is None or is_zero else _spread(node, zero, x)
+    if zero is None or (zero.is_constant and not zero.array.any()):
+        return None
+    return _spread(node, zero, x)
 
 
 @operator("QuantizeLinear")
@@ -47,9 +48,12 @@ def quantise(node: Node, x: Value, scale: Value, zero: Value | None = None) -> V
 @operator("DequantizeLinear")
 def dequantise(node: Node, x: Value, scale: Value, zero: Value | None = None) -> Value:
     dtype = dtype_name(node["output_dtype"]) if node["output_dtype"] else scale.dtype
-    return lanes(
-        "lane.mul", _centred(x, _offset(node, zero, x)), _spread(node, scale, x), dtype=dtype
-    )
+    integers, scale = _centred(x, _offset(node, zero, x)), _spread(node, scale, x)
+    y = lanes("lane.mul", integers, scale, dtype=dtype)
+    if y.is_constant:
+        scales = scale if scale.rank else along(scale, 0, x.rank)
+        node.graph.quantised[y.tensor] = integers.stored().tensor, scales.stored().tensor
+    return y
 
 
 @operator("MatMulInteger")
