@@ -1,0 +1,60 @@
+"""Constant tensors in integers, each made once however many primitives read it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from neuromachine.compiler.evaluate import read
+from neuromachine.compiler.primitives import Access, Contract, Tensor
+from neuromachine.errors import InputError
+from neuromachine.isa.image import Array
+
+from .scales import Format, integers
+
+_NEGLIGIBLE = 1e-30  # Below this, a neuron's scale would not be a normal float32.
+
+
+class Weights:
+    """The constants of one network. They keep their names."""
+
+    def __init__(self, number_format: Format) -> None:
+        self._format = number_format
+        self._by_neuron: dict[object, tuple[Tensor, Array]] = {}
+        self._by_scale: dict[object, Tensor] = {}
+
+    def of_product(self, access: Access, product: Contract) -> tuple[Access, Array]:
+        """Narrow weights, and the scale of each neuron's, with an axis for each loop."""
+        reduced = set(product.reduced)
+        summed = tuple(
+            axis
+            for axis, index in enumerate(access.indices)
+            if any(loop in reduced for loop, _ in index.terms)
+        )
+        key = (access.tensor, summed)
+        if key not in self._by_neuron:
+            self._by_neuron[key] = self._narrowed(access.tensor, summed, product.layer)
+        tensor, scales = self._by_neuron[key]
+        indices = tuple(index for axis, index in enumerate(access.indices) if axis not in summed)
+        of_scales = Access(replace(tensor, shape=scales.shape), indices)
+        return replace(access, tensor=tensor), read(of_scales, product.extents, scales)
+
+    def at_scale(self, tensor: Tensor, dtype: str, scale: float) -> Tensor:
+        key = (tensor, dtype, scale)
+        if key not in self._by_scale:
+            assert tensor.value is not None
+            value = integers(tensor.value, scale, dtype)
+            self._by_scale[key] = replace(tensor, dtype=dtype, value=value)
+        return self._by_scale[key]
+
+    def _narrowed(
+        self, tensor: Tensor, summed: tuple[int, ...], layer: str
+    ) -> tuple[Tensor, Array]:
+        """In float32, which is exact enough and spares the memory of large layers."""
+        values, dtype = np.asarray(tensor.value, np.float32), self._format.dtype
+        largest = np.maximum(values.max(summed, keepdims=True), -values.min(summed, keepdims=True))
+        if not np.isfinite(largest).all():
+            raise InputError(f"{layer}: the weights {tensor.name!r} hold NaN or infinity")
+        scales = np.maximum(largest, _NEGLIGIBLE) / np.float32(self._format.limit)
+        steps = np.asarray(values / scales)
+        narrow = replace(tensor, dtype=dtype, value=np.rint(steps, out=steps).astype(dtype))
+        return narrow, np.asarray(scales.squeeze(summed), np.float64)
