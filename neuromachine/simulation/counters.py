@@ -1,0 +1,104 @@
+"""The ranks' counters, put together as a result. Only integers are summed, so order is no matter."""
+
+import resource
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from neuromachine.machine import Settings
+from neuromachine.machine.topology import NO_LINK
+from neuromachine.version import VERSION
+
+from .part import HOST_LINKS, Part
+from .result import Column, Exchange, Layer, Links, Nodes, Phases, Result, Simulator, Throughput
+
+
+def measure(
+    part: Part,
+    *,
+    started: float,
+    simulate_s: float,
+    load_ps: int = 0,
+    layers: Sequence[str] = (),
+    samples: int = 0,
+    collected_ps: Column | None = None,
+) -> Result:
+    """The result of a run, without its values. `started` is a reading of `time.perf_counter`."""
+    engine, ranks, settings = part.engine, part.ranks, part.settings
+    node_rows = np.concatenate(ranks.gather(engine.nodes.counts()))
+    last_delivery_ps = max(ranks.gather(engine.fabric.last_delivery_ps))
+    time_ps = max(last_delivery_ps, int(node_rows[:, 1].max()))
+    nodes = _nodes(node_rows[1:], load_ps, time_ps)  # The first row is the host's.
+    links = Links(*np.concatenate(ranks.gather(_link_columns(part)), axis=1))
+    accounts = sum(rows.astype(object) for rows in ranks.gather(engine.account_counts()))
+    io, *work = np.asarray(accounts).tolist()
+    total = [sum(column) for column in zip(*work, strict=True)]
+    costs = ranks.gather((time.perf_counter() - started, simulate_s, _peak_rss_mb()))
+    wall_s, loop_s, rss_mb = zip(*costs, strict=True)
+    return Result(
+        machine=settings,
+        seed=part.seed,
+        timing_only=part.timing_only,
+        result={},
+        inputs={},
+        outputs={},
+        returns=[],
+        time_ps=time_ps,
+        phases=Phases(load_ps, time_ps - load_ps),
+        traffic=Exchange(*total[:4]),
+        io=Exchange(*io[:4]),
+        links=links,
+        nodes=nodes,
+        layers=[_layer(name, row, settings) for name, row in zip(layers, work[1:], strict=True)],
+        throughput=_throughput(int(nodes.macs.sum()), samples, load_ps, time_ps, collected_ps),
+        overflows=total[-1],
+        simulator=Simulator(VERSION, ranks.count, max(wall_s), max(loop_s), sum(rss_mb)),
+    )
+
+
+def _nodes(rows: Column, load_ps: int, time_ps: int) -> Nodes:
+    booted, halt_ps, compute_ps, control_ps, macs, peak_bytes = np.ascontiguousarray(rows.T)
+    alive_ps = booted * (halt_ps - load_ps)
+    wait_ps = alive_ps - compute_ps - control_ps
+    return Nodes(compute_ps, control_ps, wait_ps, time_ps - alive_ps, macs, peak_bytes)
+
+
+def _link_columns(part: Part) -> Column:
+    degree = part.neighbours.shape[1]
+    by_target = np.argsort(part.neighbours, axis=1) + degree * np.arange(len(part.nodes))[:, None]
+    links = by_target.ravel()[part.neighbours.ravel()[by_target.ravel()] != NO_LINK]
+    counts = part.engine.fabric.link_counts()[HOST_LINKS:]
+    ends = [part.nodes.repeat(degree)[links], part.neighbours.ravel()[links]]
+    return np.stack([*ends, *counts[links].T])
+
+
+def _layer(name: str, account: list[int], settings: Settings) -> Layer:
+    compute_ps, transfer_ps, wait_ps, macs, overflows = account[4:]
+    lane_cycles = compute_ps * settings.coprocessor.lanes / settings.coprocessor.cycle_ps
+    lane_use = float(macs / lane_cycles) if macs else 0.0
+    traffic = Exchange(*account[:4])
+    return Layer(name, compute_ps, transfer_ps, wait_ps, macs, lane_use, overflows, traffic)
+
+
+def _throughput(
+    macs: int, samples: int, load_ps: int, time_ps: int, collected_ps: Column | None
+) -> Throughput:
+    per_s = 1e12 / (time_ps - load_ps) if time_ps > load_ps else 0.0
+    latency_ps = steady = None
+    if collected_ps is not None and len(collected_ps) and collected_ps.min() >= 0:
+        times = collected_ps - load_ps
+        latency_ps = int(times[0])
+        # Replicas finish in waves. Counting from the end of the first wave keeps the rate fair.
+        later = times > latency_ps * 3 // 2
+        if later.any():
+            steady = int(later.sum()) * 1e12 / int(times.max() - times[~later].max())
+    return Throughput(macs, macs * per_s, samples, samples * per_s, latency_ps, steady)
+
+
+def _peak_rss_mb() -> float:
+    if sys.platform == "linux":  # There, getrusage also counts the process that launched this one.
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

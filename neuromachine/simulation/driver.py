@@ -1,0 +1,94 @@
+"""The SimPy process that drives a part's engine, in step with the other ranks."""
+
+import time
+from collections.abc import Callable
+from typing import TypeAlias
+
+from neuromachine.ext.coprocessor import single_blas_thread
+from neuromachine.ext.engine import NEVER
+
+from .clock import LAST, Completion, Environment
+from .lives import Failure, Lives
+from .part import Part
+from .python_node import Process
+
+# Called with the work done, the whole of it if that is known, and the simulated time.
+Progress: TypeAlias = Callable[[int, int | None, int], None]
+
+_INSTANTS_AT_A_STRETCH = 10_000
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+
+class Driver:
+    """Runs a part. `report` is called with the simulated time, a few times a second."""
+
+    def __init__(self, part: Part, report: Callable[[int], None] | None = None) -> None:
+        self.env = Environment()
+        self.lives = Lives(part, self.env)
+        self.simulate_s = 0.0
+        self._engine, self._ranks = part.engine, part.ranks
+        self._report = report if part.ranks.is_first else None
+        self._next_report = 0.0
+
+    def run(self, script: Process) -> None:
+        """Run SimPy until a process ends, which calls `until_quiet` for each phase of the run."""
+        started = time.perf_counter()
+        process = self.env.process(script)
+        with single_blas_thread():
+            while process.callbacks is not None:
+                try:
+                    self.env.step()
+                except Exception as error:
+                    # SimPy raises a copy of what ended a process that nobody waits for.
+                    cause = error.__cause__ if isinstance(error.__cause__, Exception) else error
+                    if process.callbacks is None:
+                        raise cause from None
+                    self.lives.fail(cause)
+        self.simulate_s = time.perf_counter() - started
+
+    def until_quiet(self) -> Process:
+        """Run until no rank has an event left, or until the earliest failure is certain."""
+        while (end := self._agree_on_window()) is not None:
+            try:
+                yield from self._advance(end)
+            except Exception as error:  # The simulator's own, such as a lack of memory.
+                self.lives.record(Failure(-1, 0, error))
+
+    def reach(self, time_ps: int) -> Completion:
+        """An event after all others of an instant, since links come after programs."""
+        return Completion(self.env).at(time_ps, priority=LAST)
+
+    def _advance(self, end: int) -> Process:
+        engine, env = self._engine, self.env
+        for _ in range(_INSTANTS_AT_A_STRETCH):
+            until = int(min(env.peek(), end))
+            if woken := engine.advance(until):
+                for node, answer in woken:
+                    self.lives.wake(node, engine.now, answer)
+                yield self.reach(engine.now)
+            elif until < end and engine.earliest() >= until:
+                yield self.reach(until)
+            else:
+                return
+
+    def _agree_on_window(self) -> int | None:
+        """Exchange packets with the other ranks. Returns the time that all may run to, if any."""
+        engine, failure, trap = self._engine, self.lives.failure, self._engine.nodes.trap
+        parcels, earliest_outgoing = engine.border.take_outgoing()
+        times = (
+            int(min(engine.earliest(), earliest_outgoing, self.env.peek())),
+            min(failure.time_ps if failure else NEVER, trap[0] if trap else NEVER),
+            engine.interpreter.earliest_deferred(),
+        )
+        received, (start, failed_at, deferred_end) = self._ranks.exchange(parcels, times)
+        for parcel in received:
+            engine.border.admit(parcel)
+        if start == NEVER or failed_at < start:
+            return None
+        if self._report and time.monotonic() >= self._next_report:
+            self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+            self._report(start)
+        end = engine.window_end(start) if self._ranks.count > 1 else NEVER
+        if deferred_end < end:
+            engine.interpreter.catch_up()
+        return end

@@ -1,0 +1,129 @@
+"""How a run failed, in words: the earliest trap or exception, or else a deadlock."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from neuromachine.errors import DeadlockError, InputError, TrapError
+from neuromachine.ext.engine import NEEDS_VALUES
+from neuromachine.isa.encoding import decode
+from neuromachine.isa.image import Section
+from neuromachine.isa.table import ANY, HOST
+
+from .lives import Failure, Lives, waiting_place
+from .part import Part
+
+_MOST_LINES = 16
+
+
+class Wait(NamedTuple):
+    """A node that cannot go on. `peer` is `None` if it waits for a SimPy event of its own."""
+
+    node: int
+    place: str
+    peer: int | None
+    tag: int | None
+
+    def __str__(self) -> str:
+        if self.peer is None:
+            reason = "for a SimPy event"
+        elif self.tag is None:
+            reason = f"for {_name(self.peer)} to take its message"
+        else:
+            reason = f"to receive from {_name(self.peer)}" + (f", tag {self.tag}" * bool(self.tag))
+        return f"{_name(self.node)}, {self.place}: waits {reason}"
+
+
+def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Section | None]) -> None:
+    """Raise the same error on every rank, if the run failed on any."""
+    failure = lives.failure
+    if trap := part.engine.nodes.trap:
+        lives.record(_describe_trap(trap, lives, section_of(trap[1])))
+        failure = lives.failure
+    keys = part.ranks.gather(failure and failure[:2])
+
+    def raise_own() -> None:
+        if failure and failure[:2] == min(key for key in keys if key):
+            raise failure.error
+
+    def raise_deadlock() -> None:
+        if waits:
+            raise DeadlockError(_describe_deadlock({wait.node: wait for wait in waits}))
+
+    part.ranks.together(raise_own)
+    waits = [wait for own in part.ranks.gather(_waits(part, lives, section_of)) for wait in own]
+    part.ranks.together(raise_deadlock)
+
+
+def _describe_trap(trap: tuple[int, int, int, str], lives: Lives, code: Section | None) -> Failure:
+    time_ps, node, number, cause = trap
+    if code:
+        place = f"{_place(code, number)} ({_mnemonic(code, number)})"
+    else:
+        place = lives.nodes[node].place if node in lives.nodes else "no program"
+    if cause == NEEDS_VALUES:
+        return Failure(time_ps, node, InputError(f"{_name(node)}, {place}: {cause}"))
+    return Failure(
+        time_ps, node, TrapError(f"trap at {time_ps:,} ps: {_name(node)}, {place}: {cause}")
+    )
+
+
+def _waits(part: Part, lives: Lives, section_of: Callable[[int], Section | None]) -> list[Wait]:
+    waits = {
+        node: Wait(node, waiting_place(process), None, None)
+        for node, process in lives.unfinished.items()
+    }
+    for node, number, peer, tag in part.engine.nodes.blocked():
+        code = section_of(node)
+        waits[node] = Wait(node, _place(code, number) if code else waits[node].place, peer, tag)
+    return [waits[node] for node in sorted(waits)]
+
+
+def _describe_deadlock(waits: dict[int, Wait]) -> str:
+    cycle = _find_cycle(waits)
+    count = len(waits.keys() - {HOST})
+    who = [f"{count:,} node{'s' * (count > 1)}"] * bool(count) + ["the host"] * (HOST in waits)
+    lines = [f"deadlock: {' and '.join(who)} cannot go on"]
+    if cycle:
+        shown = [*cycle, cycle[0]] if len(cycle) <= _MOST_LINES else [*cycle[:_MOST_LINES], "..."]
+        lines[0] += f"; a cycle of {len(cycle):,}: {' -> '.join(map(str, shown))}"
+    # Those that wait for a node that has halted come next, since the others only follow from them.
+    stranded = [node for node, wait in waits.items() if wait.peer not in waits]
+    for node in list(dict.fromkeys([*cycle, *stranded, *waits]))[:_MOST_LINES]:
+        peer = waits[node].peer
+        halted = peer not in (None, ANY) and peer not in waits
+        lines.append(f"  {waits[node]}" + " (which has halted)" * halted)
+    if len(waits) > _MOST_LINES:
+        lines.append(f"  and {len(waits) - _MOST_LINES:,} more")
+    return "\n".join(lines)
+
+
+def _find_cycle(waits: dict[int, Wait]) -> list[int]:
+    seen: set[int] = set()
+    for start in waits:
+        path: list[int] = []
+        node: int | None = start
+        while node is not None and node in waits and node not in seen:
+            seen.add(node)
+            path.append(node)
+            node = waits[node].peer
+        if node is not None and node in path:
+            return path[path.index(node) :]
+    return []
+
+
+def _name(node: int) -> str:
+    return {HOST: "the host", ANY: "any node"}.get(node, f"node {node}")
+
+
+def _place(code: Section, number: int) -> str:
+    if number >= len(code.places):
+        return f"instruction {number}"
+    layer = f" of layer {code.layers[number]!r}" if code.layers[number] else ""
+    return code.places[number] or f"instruction {number}{layer}"
+
+
+def _mnemonic(code: Section, number: int) -> str:
+    try:
+        return next(s.mnemonic for n, s in enumerate(decode(code.code.tolist())) if n == number)
+    except (InputError, StopIteration):
+        return "not an instruction"

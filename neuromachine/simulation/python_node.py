@@ -1,0 +1,170 @@
+"""What a Python generator sees of the node that it runs on."""
+
+import sys
+from collections.abc import Callable, Generator, Sequence
+from fractions import Fraction
+from functools import cached_property
+from math import ceil
+from operator import index
+from os.path import basename, dirname
+from typing import Any, TypeAlias
+
+import numpy as np
+import simpy
+from numpy.typing import ArrayLike
+
+from neuromachine.builder.job import seeded_generator
+from neuromachine.errors import ProgramError
+from neuromachine.ext.coprocessor import apply
+from neuromachine.isa.table import ANY, HOST, MAX_TAG, MNEMONICS
+
+from .clock import Completion, Environment
+from .coprocessor import Coprocessor
+from .part import Part
+from .payloads import pack, unpack
+
+Process: TypeAlias = Generator[simpy.Event, Any, Any]
+
+_OWN_FOLDER = dirname(__file__)
+
+
+class NodeHandle:
+    """A node, for a SimPy process that runs beside its program. `env.now` is in picoseconds."""
+
+    def __init__(self, part: Part, env: Environment, node: int) -> None:
+        self.id, self.env = node, env
+        self.settings = part.settings
+        self.topology = part.settings.fabric
+        self.count = self.topology.count
+        self._seed = part.seed
+        self._requests = part.engine.requests
+
+    @cached_property
+    def random(self) -> "np.random.Generator":
+        """Random numbers that depend only on the run's seed and on this node."""
+        return seeded_generator(self._seed, type(self).__name__, self.id)
+
+    def sleep(self, time_ns: float) -> simpy.Event:
+        return self.env.timeout(_picoseconds(time_ns))
+
+    def signal(self, data: ArrayLike | bytes, tag: int = 0, target: int | None = None) -> None:
+        """Send a message at once and at no cost in cycles, by default to this node itself."""
+        target = self.id if target is None else target
+        self._check(target, tag, HOST)
+        self._requests.signal(self.id, self.env.now, target, tag, pack(data))
+
+    def _check(self, peer: int, tag: int, lowest: int) -> None:
+        if not lowest <= index(peer) < self.count:
+            raise ValueError(f"there is no node {peer}; the nodes are 0 to {self.count - 1}")
+        if not 0 <= index(tag) <= MAX_TAG:
+            raise ValueError(f"tag {tag} is not between 0 and {MAX_TAG}")
+
+
+class Node(NodeHandle):
+    """The node that a generator runs on. Whatever takes time returns an event, to be yielded.
+
+    `sender` is the source of the message last received.
+    """
+
+    def __init__(self, part: Part, env: Environment, node: int) -> None:
+        super().__init__(part, env, node)
+        self.sender = node
+        self.pending: Completion | None = None
+        self._line = ("", 0)
+
+    @property
+    def next(self) -> int:
+        """The following node on the snake, a closed path through all nodes."""
+        return int(self.topology.snake_neighbours[0][self.id])
+
+    @property
+    def previous(self) -> int:
+        return int(self.topology.snake_neighbours[1][self.id])
+
+    @property
+    def place(self) -> str:
+        """The `file:line` of the last operation."""
+        return f"{basename(self._line[0])}:{self._line[1]}"
+
+    @cached_property
+    def coprocessor(self) -> Coprocessor:
+        return Coprocessor(self._issue)
+
+    def send(self, target: int, data: ArrayLike | bytes, tag: int = 0) -> simpy.Event:
+        """Send a copy of the data. On rendezvous channels, wait until it has been taken."""
+        return self._send(target, data, tag, waits=True)
+
+    def post(self, target: int, data: ArrayLike | bytes, tag: int = 0) -> simpy.Event:
+        """Send a copy of the data and go on."""
+        return self._send(target, data, tag, waits=False)
+
+    def receive(self, source: int = ANY, tag: int = 0) -> simpy.Event:
+        """Wait for a message, by default from any node. The event's value is its array."""
+        self._check(source, tag, ANY)
+        event = self._begin(2)
+        self._requests.receive(self.id, self.env.now, source, tag)
+        return event
+
+    def work(self, cycles: int) -> simpy.Event:
+        """Keep the processor busy. Python's own statements take no simulated time."""
+        if index(cycles) < 0:
+            raise ValueError(f"cannot work for {cycles} cycles")
+        event, time_ps = self._begin(2), ceil(cycles * self.settings.node.cycle_ps)
+        self._requests.work(self.id, time_ps)
+        return event.at(self.env.now + time_ps)
+
+    def sleep(self, time_ns: float) -> simpy.Event:
+        end_ps = self.env.now + _picoseconds(time_ns)
+        return self._begin(2).at(end_ps)
+
+    def wake(self, time_ps: int, message: tuple[int, bytearray, int, bytes] | None) -> None:
+        """End the pending send or receive. The engine's driver calls this."""
+        assert self.pending is not None
+        if message is None:
+            self.pending.at(time_ps)
+        else:
+            self.sender = message[0]
+            self.pending.at(time_ps, unpack(*message[1:]))
+
+    def forgotten_yield(self) -> ProgramError | None:
+        """The error for an operation that the program has gone on from before it ended."""
+        if self.pending is None or self.pending.callbacks is None:
+            return None
+        advice = "this operation was not waited for; put `yield` before it"
+        return ProgramError(f"node {self.id}, {self.place}: {advice}")
+
+    def check_yielded(self) -> None:
+        if error := self.forgotten_yield():
+            raise error
+
+    def _send(self, target: int, data: ArrayLike | bytes, tag: int, waits: bool) -> simpy.Event:
+        self._check(target, tag, HOST)
+        packed = pack(data)
+        event = self._begin(3)
+        self._requests.send(self.id, self.env.now, target, tag, packed, waits)
+        return event
+
+    def _issue(
+        self, mnemonic: str, operands: Sequence[Any], value: Callable[[], Any]
+    ) -> simpy.Event:
+        row, function = MNEMONICS[mnemonic]
+        lanes, key = self.settings.coprocessor.lanes, self._requests.random_key(self.id)
+        counts = apply(row.opcode, function, operands, lanes, key)
+        event = self._begin(2)
+        return event.at(self.env.now + self._requests.compute(self.id, *counts), value())
+
+    def _begin(self, depth: int) -> Completion:
+        """Start an operation, called from at least `depth` frames up."""
+        self.check_yielded()
+        frame = sys._getframe(depth)
+        while frame.f_back and frame.f_code.co_filename.startswith(_OWN_FOLDER):
+            frame = frame.f_back
+        self._line = (frame.f_code.co_filename, frame.f_lineno)
+        self.pending = Completion(self.env)
+        return self.pending
+
+
+def _picoseconds(time_ns: float) -> int:
+    if time_ns < 0:
+        raise ValueError(f"cannot sleep for {time_ns} ns")
+    return ceil(Fraction(str(time_ns)) * 1000)

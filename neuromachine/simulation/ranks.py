@@ -1,0 +1,154 @@
+"""The processes that share a run. No other module knows of MPI, and a lone process never loads it."""
+
+import os
+import sys
+import time
+from array import array
+from collections.abc import Callable, Sequence
+from functools import cache
+from types import TracebackType
+from typing import Any, TypeVar
+
+from neuromachine.errors import InputError, NeuromachineError
+
+T = TypeVar("T")
+
+# Set by the launchers of Open MPI, of MPICH and its relatives, and by Slurm.
+_SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
+_LAUNCHER_VARIABLES = (*_SIZE_VARIABLES, "PMIX_RANK")
+_POLLS_BEFORE_SLEEPING = 20_000
+
+
+class Ranks:
+    """One process on its own. Every rank must make the same calls, in the same order."""
+
+    index = 0
+    count = 1
+
+    @property
+    def is_first(self) -> bool:
+        return self.index == 0
+
+    def share(self, function: Callable[[], T]) -> T:
+        """Call a function on the first rank only. Every rank gets its value, or its error."""
+        return function()
+
+    def together(self, function: Callable[[], T]) -> T:
+        """Call a function on every rank. If it fails on any, it fails on all."""
+        return function()
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, on every rank."""
+        return [value]
+
+    def exchange(
+        self, parcels: Sequence[bytes], times: Sequence[int]
+    ) -> tuple[list[bytearray], Sequence[int]]:
+        """Send each rank its parcel. Returns those received, and the least of each of the times."""
+        return [], times
+
+
+class MpiRanks(Ranks):
+    def __init__(self) -> None:
+        try:
+            from mpi4py import MPI
+            from mpi4py.util import pkl5
+        except (ImportError, RuntimeError) as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"started by an MPI launcher, but mpi4py failed: {cause}") from None
+        self._world = MPI.COMM_WORLD.Dup()
+        self._objects = pkl5.Intracomm(self._world)  # Passes arrays above 2 GB too.
+        self.index, self.count = self._world.rank, self._world.size
+        self._shared_error: BaseException | None = None
+        if self.count > 1:
+            self._report_uncaught = sys.excepthook
+            sys.excepthook = self._end_all_ranks
+
+    def share(self, function: Callable[[], T]) -> T:
+        value: Any = self.together(function if self.is_first else lambda: None)
+        shared: T = self._objects.bcast(value)
+        return value if self.is_first else shared
+
+    def together(self, function: Callable[[], T]) -> T:
+        error = None
+        try:
+            value = function()
+        except Exception as caught:
+            error = caught
+        for rank, failure in enumerate(self.gather(error and _portable(error))):
+            if failure is not None:
+                self._shared_error = error if error and rank == self.index else failure
+                raise self._shared_error
+        return value
+
+    def gather(self, value: T) -> list[T]:
+        _wait(self._world.Ibarrier())
+        return self._objects.allgather(value)
+
+    def exchange(
+        self, parcels: Sequence[bytes], times: Sequence[int]
+    ) -> tuple[list[bytearray], Sequence[int]]:
+        width = 1 + len(times)
+        told = array("q", [0, *times]) * self.count
+        heard = told[:]
+        requests, received = [], []
+        for rank, parcel in enumerate(parcels):
+            if parcel:
+                told[rank * width] = len(parcel)
+                requests.append(self._world.Isend(parcel, rank))
+        _wait(self._world.Ialltoall(told, heard))
+        for rank, size in enumerate(heard[::width]):
+            if size:
+                received.append(bytearray(size))
+                requests.append(self._world.Irecv(received[-1], rank))
+        for request in requests:
+            _wait(request)
+        return received, [min(heard[column::width]) for column in range(1, width)]
+
+    def _end_all_ranks(
+        self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        """Report an error that all ranks have only once. After any other, none may stay waiting."""
+        shared = error is self._shared_error
+        if self.is_first or not shared:
+            self._report_uncaught(kind, error, trace)
+        if not shared:
+            sys.stderr.flush()
+            self._world.Abort(1)
+
+
+def _wait(request: Any) -> None:
+    """MPI's own waits spin, which starves the other ranks when there are more of them than cores."""
+    polls = 0
+    while not request.Test():
+        polls += 1
+        if polls < _POLLS_BEFORE_SLEEPING:
+            os.sched_yield()
+        else:
+            time.sleep(1e-4)
+
+
+def _portable(error: Exception) -> Exception:
+    """An error that is sure to survive pickling."""
+    if isinstance(error, NeuromachineError | MemoryError | OSError):
+        return error
+    return RuntimeError(f"{type(error).__name__}: {error}")
+
+
+SOLO = Ranks()
+
+
+@cache
+def world() -> Ranks:
+    """All the ranks that were launched together with this one."""
+    if not any(name in os.environ for name in _LAUNCHER_VARIABLES):
+        return SOLO
+    ranks = MpiRanks()
+    launched = max(int(os.environ.get(name, 1)) for name in _SIZE_VARIABLES)
+    if launched > ranks.count:
+        raise InputError(
+            f"{launched} ranks were launched, but each is alone: the launcher belongs to another "
+            "MPI than the library that mpi4py found. Use that library's mpirun, or point "
+            "MPI4PY_LIBMPI at the launcher's library"
+        )
+    return ranks if ranks.count > 1 else SOLO

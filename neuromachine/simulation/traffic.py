@@ -1,0 +1,168 @@
+"""The fabric on its own: synthetic traffic, by a pattern or from a list of messages."""
+
+import time
+from math import isfinite, sqrt
+
+import numpy as np
+from msgspec.structs import replace
+
+from neuromachine.errors import InputError, unknown
+from neuromachine.ext.engine import NEVER
+from neuromachine.machine import Settings
+
+from .counters import measure
+from .driver import Driver, Progress
+from .failures import raise_if_failed
+from .part import Part
+from .patterns import BY_NAME, partner_ids
+from .ranks import world
+from .result import Column, Result
+
+MAX_MESSAGE_BYTES = 2**40
+MAX_PACKETS = 10**12
+_WARM_UP_SHARE = 4  # The first quarter of the time in which all nodes send is not measured.
+_SHORTFALL = 0.05
+
+
+def run_pattern(
+    settings: Settings,
+    pattern: str,
+    *,
+    load: float,
+    size_bytes: int,
+    messages: int,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Result:
+    """Have each node offer `load` times a link's bandwidth in payload, at Poisson times."""
+    started, ranks, topology = time.perf_counter(), world(), settings.fabric
+    packets_each = -(-size_bytes // settings.link.packet_bytes)
+
+    def start() -> tuple[Part, int, tuple[int, int]]:
+        _check_pattern(settings, pattern, load, size_bytes, messages)
+        _check_packets(topology.count * messages * packets_each)
+        rule = BY_NAME[pattern]
+        partners = partner_ids(rule, topology)
+        silent = np.count_nonzero(partners == np.arange(topology.count)) * (rule.partner_share == 1)
+        gap_ps = float(size_bytes * settings.link.byte_ps) / load
+        if gap_ps * (messages + 40) * 2 > NEVER:
+            raise InputError(f"at a load of {load} the run would outlast the simulator's clock")
+        part = Part(settings, ranks, seed)
+        stops = part.engine.sources.start_pattern(
+            partners, rule.partner_share, rule.rotates, messages, size_bytes, gap_ps, seed
+        )
+        return part, topology.count - int(silent), stops
+
+    part, senders, stops = ranks.together(start)
+    first_stops, last_stops = zip(*ranks.gather(stops), strict=True)
+    sources, end_ps = part.engine.sources, min(first_stops)
+    start_ps = end_ps // _WARM_UP_SHARE
+    sources.measure_between(start_ps, end_ps)
+    result = _run(part, started, progress, max(last_stops))
+
+    counts = ranks.gather((sources.offered_bytes, sources.accepted_bytes, sources.total_latency_ps))
+    offered, accepted, latency_ps = map(sum, zip(*counts, strict=True))
+    span_ps = max(end_ps - start_ps, 1)
+    hops = result.traffic.packet_hops / (result.traffic.messages * packets_each)
+    # In a short run the fabric is still filling after the warm-up, which is no sign of overload.
+    filling_ps = max(_unloaded_latency_ps(settings, hops, size_bytes) - start_ps / 2, 0)
+    expected = offered * max(1 - filling_ps / span_ps, 0)
+    figures = {
+        "pattern": pattern,
+        "load": load,
+        "mean_latency_ps": latency_ps / result.traffic.messages,
+        "mean_hops": hops,
+        "accepted_load": float(accepted * settings.link.byte_ps / (senders * span_ps)),
+        "saturated": _falls_short(expected / size_bytes, accepted / size_bytes),
+    }
+    return replace(result, result=figures)
+
+
+def replay(
+    settings: Settings,
+    time_ps: Column,
+    source: Column,
+    target: Column,
+    size_bytes: Column,
+    *,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Result:
+    """Hand messages straight to the fabric. Those of one source and time keep their order."""
+    started, ranks, topology = time.perf_counter(), world(), settings.fabric
+    order = np.lexsort((time_ps, source))
+    sorted_deliveries = np.zeros(len(order), np.int64)
+
+    def start() -> Part:
+        _check_rows(settings, time_ps, source, target, size_bytes)
+        part = Part(settings, ranks, seed)
+        rows = np.stack([time_ps, target, size_bytes], axis=1, dtype=np.int64)[order]
+        starts = np.searchsorted(source[order], np.arange(topology.count + 1))
+        part.engine.sources.start_replay(rows, starts, sorted_deliveries)
+        return part
+
+    part = ranks.together(start)
+    last_ps = int(time_ps.max())
+    result = _run(part, started, progress, last_ps)
+    delivered_ps = np.empty_like(sorted_deliveries)
+    delivered_ps[order] = np.max(ranks.gather(sorted_deliveries), axis=0)
+    figures = {
+        "mean_latency_ps": sum(ranks.gather(part.engine.sources.total_latency_ps)) / len(order),
+        "mean_hops": int(topology.distance(source, target).sum()) / len(order),
+        # A list offers no steady load to compare with.
+        "accepted_load": None,
+        "saturated": None,
+    }
+    return replace(result, result=figures, delivered_ps=delivered_ps)
+
+
+def _run(part: Part, started: float, progress: Progress | None, last_send_ps: int) -> Result:
+    def report(now_ps: int) -> None:
+        if progress is not None:
+            progress(min(now_ps, last_send_ps), last_send_ps or None, now_ps)
+
+    driver = Driver(part, report)
+    driver.run(driver.until_quiet())
+    raise_if_failed(part, driver.lives, lambda node: None)
+    return measure(part, started=started, simulate_s=driver.simulate_s)
+
+
+def _unloaded_latency_ps(settings: Settings, hops: float, size_bytes: int) -> float:
+    link = settings.link
+    hop_ps = link.lookahead_ps + min(size_bytes, link.packet_bytes) * link.byte_ps
+    return hops * float(hop_ps) + float(size_bytes * link.byte_ps)
+
+
+def _falls_short(expected: float, accepted: float) -> bool:
+    """Whether more messages piled up than a share of those due, and than chance would explain."""
+    return expected - accepted > max(_SHORTFALL * expected, 3 * sqrt(expected))
+
+
+def _check_pattern(settings: Settings, name: str, load: float, size: int, messages: int) -> None:
+    if name not in BY_NAME:
+        raise unknown("pattern", name, BY_NAME)
+    if settings.fabric.count < 2:
+        raise InputError(f"traffic needs at least two nodes, and {settings.topology} has one")
+    if not (isfinite(load) and load > 0):
+        raise InputError(f"the load must be a number above 0, not {load}")
+    if not 1 <= size <= MAX_MESSAGE_BYTES:
+        raise InputError(f"a pattern's messages have 1 to {MAX_MESSAGE_BYTES:,} bytes, not {size}")
+    if messages < 1:
+        raise InputError(f"each node must send at least 1 message, not {messages}")
+
+
+def _check_rows(settings: Settings, time_ps: Column, *others: Column) -> None:
+    if not len(time_ps):
+        raise InputError("there are no messages to replay")
+    last_node = settings.fabric.count - 1
+    highest = {"time_ps": NEVER - 1, "source": last_node, "target": last_node}
+    highest["bytes"] = MAX_MESSAGE_BYTES
+    for (name, limit), column in zip(highest.items(), (time_ps, *others), strict=True):
+        for row in np.flatnonzero((column < 0) | (column > limit))[:1]:
+            raise InputError(f"message {row + 1}: {name} is {column[row]}, not from 0 to {limit}")
+    _check_packets(int(np.sum(others[-1] / settings.link.packet_bytes)))
+
+
+def _check_packets(count: int) -> None:
+    if count > MAX_PACKETS:
+        raise InputError(f"that is {count:.1e} packets, and the limit is {MAX_PACKETS:.0e}")

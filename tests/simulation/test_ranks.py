@@ -1,0 +1,70 @@
+import json
+from functools import cache
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import scenarios
+from support.commands import run_python
+
+SCENARIO_COUNT = 14
+
+
+@cache
+def digests_alone():
+    return scenarios.digests(SCENARIO_COUNT)
+
+
+def test_the_scenarios_run_or_fail_as_they_are_meant_to():
+    failed = {name for name, digest in digests_alone().items() if "Error" in digest}
+    assert failed == {f"overflow_scenario {seed}" for seed in range(SCENARIO_COUNT)}
+
+
+@pytest.mark.parametrize("ranks", [2, 3, 5])
+def test_every_rank_gets_the_result_of_a_lone_process(ranks):
+    finished = run_python(scenarios.__file__, SCENARIO_COUNT, ranks=ranks)
+    assert finished.returncode == 0, finished.stderr
+    assert json.loads(finished.stdout) == [digests_alone()] * ranks
+
+
+@pytest.mark.parametrize("scenario", [scenarios.program_scenario, scenarios.overflow_scenario])
+@settings(max_examples=80, derandomize=True, deadline=None)
+@given(seed=st.integers(0, 2**32))
+def test_direct_continuation_changes_nothing(scenario, seed):
+    assert scenarios.digest(scenario, seed, True) == scenarios.digest(scenario, seed, False)
+
+
+def run_script(tmp_path, text):
+    (tmp_path / "script.py").write_text("import neuromachine as nm\n" + text)
+    return run_python("script.py", ranks=3, cwd=tmp_path, timeout=60)
+
+
+def test_an_exception_in_one_ranks_node_is_reported_once(tmp_path):
+    finished = run_script(
+        tmp_path,
+        "def program(node):\n"
+        "    while 1 / (node.id - 15):\n"
+        "        yield node.work(1)\n"
+        "nm.Machine().run(program)\n",
+    )
+    assert finished.returncode != 0
+    assert finished.stderr.count("node 15, script.py:3: ZeroDivisionError") == 1
+
+
+def test_an_exception_on_one_rank_outside_a_run_leaves_none_waiting(tmp_path):
+    finished = run_script(
+        tmp_path,
+        "from neuromachine.simulation.ranks import world\n"
+        "assert world().index != 1, 'only here'\n"
+        "nm.Machine().run('ring')\n",
+    )
+    assert finished.returncode != 0
+    assert finished.stderr.count("AssertionError: only here") == 1
+
+
+def test_a_launcher_of_another_mpi_is_explained(monkeypatch):
+    # A lone process that believes it is one of two, as happens when the launcher does not match.
+    monkeypatch.setenv("OMPI_COMM_WORLD_SIZE", "2")
+    finished = run_python("-m", "neuromachine", "run", "ring")
+    assert finished.returncode == 2
+    assert "another MPI" in finished.stderr
