@@ -1,13 +1,12 @@
 """Whether the answers survive: accuracy against labels, and differences from onnxruntime."""
 
-import os
 from collections.abc import Iterator
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from neuromachine.errors import InputError
-from neuromachine.files.access import is_path
 from neuromachine.isa.image import Array
 
 from .models import Model
@@ -67,7 +66,7 @@ class Reference:
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
         try:
-            source = os.fspath(model) if is_path(model) else model.SerializeToString()  # type: ignore[union-attr]
+            source = model if isinstance(model, str | PathLike) else model.SerializeToString()
             self._session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no narrower base class.
             raise InputError(f"--check: onnxruntime cannot load the model: {error}") from None

@@ -1,8 +1,8 @@
 """ONNX models: compiling them, with the simulator as the judge of each candidate mapping."""
 
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeGuard
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import TYPE_CHECKING, TypeAlias
 
 import msgspec
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from neuromachine.builder import name_inputs
 from neuromachine.builder.job import UNNAMED, Job
 from neuromachine.errors import InputError
-from neuromachine.files.access import FilePath, is_path
+from neuromachine.files.access import FilePath
 from neuromachine.isa.image import Array, Image
 from neuromachine.report.document import digest
 from neuromachine.simulation import simulate
@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 Model: TypeAlias = "ModelProto | FilePath"
 
 
-def is_model(value: object) -> TypeGuard[Model]:
-    from onnx import ModelProto
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CompiledImage(Image):
+    """An image that remembers its model, against which a run can be checked."""
 
-    return is_path(value) or isinstance(value, ModelProto)
+    model: Model
 
 
 def compile_model(model: Model, job: Job) -> Image:
@@ -41,11 +42,13 @@ def compile_model(model: Model, job: Job) -> Image:
         trial = replace(image, samples=samples)
         return simulate(preloaded, trial, seed=job.seed, timing_only=True, ranks=SOLO)
 
-    image = compile_onnx(load_model(Path(model)) if is_path(model) else model, job, predict)
+    image = compile_onnx(
+        load_model(model) if isinstance(model, str | PathLike) else model, job, predict
+    )
     if bound := bound_inputs(image, job.inputs):
         digests = {name: _digest_of_values(array) for name, array in bound.items()}
-        return replace(image, notes={**image.notes, "bound_sha256": digests})
-    return image
+        image = replace(image, notes={**image.notes, "bound_sha256": digests})
+    return CompiledImage(**vars(image), model=model)
 
 
 def bound_inputs(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:

@@ -18,9 +18,10 @@ class Parameter:
 
 
 def parameters_of(function: Callable[..., Any]) -> dict[str, Parameter]:
-    declared = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
+    declared = list(inspect.signature(function).parameters.values())[1:]
+    namespace = getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
     return {
-        each.name: Parameter(_annotation(each), each.default)
+        each.name: Parameter(_annotation(each, namespace), each.default)
         for each in declared
         if each.kind in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD)
     }
@@ -39,8 +40,11 @@ def bind(parameters: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[
     return values
 
 
-def _annotation(parameter: inspect.Parameter) -> Any:
+def _annotation(parameter: inspect.Parameter, namespace: dict[str, Any]) -> Any:
     """Where there is no annotation, the default shows the type."""
+    if isinstance(parameter.annotation, str):
+        # `signature` would evaluate the job's and the result's too, which need not be importable.
+        return eval(parameter.annotation, namespace)
     if parameter.annotation is not parameter.empty:
         return parameter.annotation
     return _type_of(parameter.default)

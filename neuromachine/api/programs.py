@@ -6,16 +6,17 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from neuromachine import programs as shipped
 from neuromachine.errors import InputError, unknown
-from neuromachine.files.access import FilePath, is_path, read_text, reporting, suffix_of
+from neuromachine.files.access import FilePath, is_path, read_text, suffix_of
 from neuromachine.isa.image import Image
 
-from .models import is_model
+from .models import compile_model
 from .parameters import Parameter, parameters_of
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Script:
         try:
             yield
         except (Exception, SystemExit) as error:
-            if isinstance(error, InputError) and self.path.parent == SHIPPED_FOLDER:
+            if self.path.parent == SHIPPED_FOLDER:  # Its lines mean nothing to a user.
                 raise
             raise InputError(self._explain(error)) from error
 
@@ -56,7 +57,7 @@ class Script:
 
 @dataclass(frozen=True)
 class Program:
-    """`function(job, **params)` makes an image or a model, unless it is what every node runs.
+    """`function(job, **params)` makes an image, unless it is what every node runs.
 
     A finished program is an image already, so no option can change it.
     """
@@ -90,8 +91,10 @@ def load_program(given: Runnable) -> Program:
         on_nodes = inspect.isgeneratorfunction(given) or first == "node"
         name = getattr(given, "__name__", "function")
         return Program(name, given, parameters_of(given), on_nodes)
-    if is_model(given):
-        return Program("model", lambda job: given)
+    from onnx import ModelProto
+
+    if isinstance(given, ModelProto):
+        return Program("model", partial(compile_model, given))
     raise InputError(
         "a program is a name, a path, an Image, an ONNX model or a function, "
         f"not a {type(given).__name__}"
@@ -152,8 +155,7 @@ def _load_image(path: Path) -> Program:
 
 
 def _load_model(path: Path) -> Program:
-    with reporting("read", path), path.open("rb"):
-        return Program(str(path), lambda job: path)
+    return Program(str(path), partial(compile_model, path))
 
 
 _LOADERS = {".onnx": _load_model, ".asm": _load_assembly, ".py": _load_python, ".nmx": _load_image}

@@ -27,7 +27,7 @@ from neuromachine.simulation.host import Host
 from neuromachine.simulation.result import Result
 
 from .checking import Reference, accuracy
-from .models import Model, bound_inputs, compile_model, inputs_to_feed, is_model
+from .models import CompiledImage, bound_inputs, inputs_to_feed
 from .parameters import bind
 from .programs import Program, Runnable, Script, load_program, load_script
 
@@ -63,30 +63,23 @@ class Build:
 
             if self.mapping not in MAPPINGS:
                 raise unknown("mapping", self.mapping, MAPPINGS)
-        if self.calibrate is not None and self.settings.coprocessor.format == "float32":
+        if by_name(self.calibrate) and self.settings.coprocessor.format == "float32":
             raise InputError("--calibrate is for fixed point: add --set coprocessor.format=int8")
         inputs, calibration = read_arrays(self.inputs), read_arrays(self.calibrate)
         return Job(self.settings, inputs, checked_seed(self.seed), self.mapping, calibration)
 
     @cached_property
-    def made(self) -> "Image | Model":
+    def image(self) -> Image:
         if self.program.runs_on_nodes:
             raise InputError(f"{self.program.name} runs as Python, so it has no machine code")
         values, job = self.values, self.job
         with self.blamed():
-            made = self.program.function(job, **values)
-            if isinstance(made, Image) or is_model(made):
-                return made
-            kind = type(made).__name__
-            raise InputError(f"build must return an Image or an ONNX model, not a {kind}")
-
-    @cached_property
-    def image(self) -> Image:
-        if not isinstance(self.made, Image):
-            return compile_model(self.made, self.job)
-        # A program that compiles a model by itself shows that in its notes.
-        self.refuse_compiler_options({} if self.program.is_finished else self.made.notes)
-        return self.made
+            image = self.program.function(job, **values)
+            if not isinstance(image, Image):
+                raise InputError(f"build must return an Image, not {type(image).__name__}")
+        # A program that has followed the compiler's options shows that in its notes.
+        self.refuse_compiler_options({} if self.program.is_finished else image.notes)
+        return image
 
     @property
     def files(self) -> list[FilePath]:
@@ -201,9 +194,10 @@ class Run:
     def _reference(self) -> Reference | None:
         if not self.check:
             return None
-        if self.build.program.runs_on_nodes or isinstance(self.build.made, Image):
+        image, _ = self.image_and_inputs
+        if not isinstance(image, CompiledImage):
             raise self.build.inapplicable("--check", "ONNX models")
-        return Reference(self.build.made)
+        return Reference(image.model)
 
 
 def _origin(source: Source) -> str:

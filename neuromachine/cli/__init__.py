@@ -1,5 +1,6 @@
 """The `neuromachine` command."""
 
+import gc
 import os
 
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -8,6 +9,10 @@ _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THRE
 def main() -> int:
     # A rank computes on one thread, and BLAS starts its pool as soon as NumPy is imported.
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    # What imports make lives to the end, so the collector need not look at it, now or at exit.
+    gc.disable()
     from .status import exit_status
 
+    gc.freeze()
+    gc.enable()
     return exit_status()

@@ -1,14 +1,13 @@
 """What `neuromachine list` prints."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 from neuromachine.api.parameters import REQUIRED
 from neuromachine.api.programs import load_program, shipped_programs
 from neuromachine.machine import preset_names
 from neuromachine.machine.files import preset_about
 from neuromachine.machine.topology import FORMS
-from neuromachine.machine.values import describe
 from neuromachine.report.text import entry, paragraphs
 from neuromachine.simulation import PATTERNS
 
@@ -39,7 +38,10 @@ def _programs() -> list[str]:
         lines += entry(f"  {name}", program.about, _INDENT)
         for key, parameter in program.parameters.items():
             setting = f"{key}={_as_typed(parameter.default)}"
-            lines += entry("", f"{setting} ({describe(parameter.annotation)})", _INDENT + 2)
+            if get_origin(parameter.annotation) is Literal:
+                others = (x for x in get_args(parameter.annotation) if x != parameter.default)
+                setting += f" (or {', '.join(map(_as_typed, others))})"
+            lines += entry("", setting, _INDENT + 2)
     return lines
 
 

@@ -15,6 +15,7 @@ from neuromachine.report.document import document, plain
 from neuromachine.report.plan import describe_image
 from neuromachine.report.summary import title
 from neuromachine.report.text import printable
+from neuromachine.version import VERSION
 
 from .catalogue import catalogue
 from .options import Decorator, image_option, machine_options, param_option, program_options
@@ -23,7 +24,7 @@ from .progress import ProgressBar
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="neuromachine")
+@click.version_option(VERSION, prog_name="neuromachine")
 def command_line() -> None:
     """Simulate an MSIMD neurocomputer. To begin, try `neuromachine run mlp`.
 
@@ -87,7 +88,7 @@ def compile_program(output: str | None, **options: Any) -> None:
     build, destination = _build(options, output)
 
     def text() -> str:
-        heading = title(build.settings, build.request(), build.image.notes)
+        heading = title(build.settings, build.request())
         return f"{heading}\n\n{describe_image(build.image)}"
 
     destination.deliver(text, lambda: _image_document("compile", build))

@@ -20,9 +20,8 @@ class ProgressBar:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._started = clock()
         self._due_s = QUIET_S
-        self._first: tuple[float, int] | None = None
+        self._started: float | None = None  # At the first call, once compiling is over.
         self._drawn = False
 
     def __enter__(self) -> Self:
@@ -33,18 +32,16 @@ class ProgressBar:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
     def __call__(self, done: int, total: int | None, now_ps: int) -> None:
+        self._started = self._clock() if self._started is None else self._started
         elapsed_s = self._clock() - self._started
-        self._first = self._first or (elapsed_s, done)
         if elapsed_s < self._due_s:
             return
         line = f"{duration(now_ps)} simulated in {elapsed_s:.0f} s"
         if total:
             share = min(done / total, 1)
             line = f"{bar(share, 24)} {share:4.0%}  {line}"
-            # The rate counts from the first call, since compiling came before it.
-            since_s, gained = elapsed_s - self._first[0], done - self._first[1]
-            if gained > 0 and done < total:
-                line += f", about {(total - done) * since_s / gained:.0f} s left"
+            if 0 < share < 1:
+                line += f", about {elapsed_s / share - elapsed_s:.0f} s left"
         if sys.stderr.isatty():
             print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
             self._drawn = True

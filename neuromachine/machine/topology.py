@@ -13,10 +13,10 @@ from neuromachine.errors import InputError, unknown
 
 MAX_NODES = 2**22
 FORMS = {
-    "grid:XxY[xZ..]": "each node is linked to its neighbours",
-    "torus:XxY[xZ..]": "a grid whose edges wrap round",
-    "ring:N": "a torus of one dimension",
-    "hypercube:D": "a grid of side two in D dimensions",
+    "grid:XxY[xZ..]": "Each node is linked to its neighbours",
+    "torus:XxY[xZ..]": "A grid whose edges wrap round",
+    "ring:N": "A torus of one dimension",
+    "hypercube:D": "A grid of side two in D dimensions",
 }
 NO_LINK = -3  # Neither a node, the host nor "any node".
 

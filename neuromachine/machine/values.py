@@ -21,11 +21,6 @@ def convert(name: str, value: Any, annotation: Any) -> Any:
         raise InputError(f"{name} must be {_describe(kind)}, not {value!r}") from None
 
 
-def describe(annotation: Any) -> str:
-    """What an annotation admits, in words."""
-    return _describe(inspect.type_info(annotation))
-
-
 def _is_sequence(kind: inspect.Type) -> bool:
     if isinstance(kind, inspect.UnionType):
         return any(map(_is_sequence, kind.types))

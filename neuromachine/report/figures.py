@@ -9,17 +9,18 @@ from .text import LABEL_WIDTH, counted, duration, entry, number, size
 _LISTED = 8
 _SCALES_FROM = {
     "calibration": "scales from the calibration file",
-    "inputs": "scales from the inputs themselves (--calibrate gives them their own data)",
-    "random inputs": "scales from random inputs (give real ones with --calibrate)",
+    "inputs": "scales from this run's inputs (see --calibrate)",
+    "random inputs": "scales from random inputs (give real ones to --calibrate)",
 }
-# The title, the plan and the lines for the known figures show these.
-_SHOWN_ELSEWHERE = {"mapping", "plan", "bound_sha256"}
+_NOT_SHOWN = {"plan", "bound_sha256"}
 
 
 def figure_lines(figures: Mapping[str, Any], overflows: int | None = None) -> list[str]:
-    rest = {key: value for key, value in plain(figures).items() if key not in _SHOWN_ELSEWHERE}
+    rest = plain({key: value for key, value in figures.items() if key not in _NOT_SHOWN})
     rows = _known(rest, overflows)
     for key, value in rest.items():
+        if value is None:
+            continue
         words = key.removesuffix("_ps").removesuffix("_bytes").replace("_", " ")
         rows[words[:1].upper() + words[1:]] = shown(value, key)
     indent = min(max([LABEL_WIDTH, *(len(label) + 2 for label in rows)]), 2 * LABEL_WIDTH)
@@ -48,10 +49,20 @@ def shown(value: Any, key: str = "") -> str:
 def _known(figures: dict[str, Any], overflows: int | None) -> dict[str, str]:
     """Take out the figures that read better as a sentence."""
     rows = {}
+    if isinstance(mapping := figures.get("mapping"), dict) and "replicas" in mapping:
+        del figures["mapping"]
+        replicas, stages = (
+            counted(mapping["replicas"], "replica"),
+            counted(mapping["stages"], "stage"),
+        )
+        rows["Mapping"] = (
+            f"{mapping['name']}: {replicas} of {stages}, {counted(mapping['width'], 'node')} wide; "
+            f"{counted(mapping['samples_a_step'], 'sample')} a step"
+        )
     if isinstance(fixed := figures.get("fixed_point"), dict) and "calibrated_on" in fixed:
         del figures["fixed_point"]
         rows["Fixed point"] = f"{fixed['format']}, {_SCALES_FROM[fixed['calibrated_on']]}"
-    if overflows or (rows and overflows is not None):
+    if overflows or ("Fixed point" in rows and overflows is not None):
         rows["Overflows"] = f"{counted(overflows, 'value')} saturated"
     if figures.keys() >= {"accuracy", "correct", "samples"}:
         share, correct, samples = (figures.pop(key) for key in ("accuracy", "correct", "samples"))

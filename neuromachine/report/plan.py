@@ -1,21 +1,19 @@
 """What an image holds and, for a compiled model, which layer is where."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
 from neuromachine.isa.image import Image, Port
 
-from .document import plain
-from .figures import figure_lines, shown
+from .figures import figure_lines
 from .text import amount, counted, duration, entry, paragraphs, size, table
 
-_MOST_RANGES = 2
+_NODES_WIDTH = 12
 
 
 def describe_image(image: Image) -> str:
     return paragraphs(
-        _plan(plain(image.notes.get("plan", []))), _contents(image) + figure_lines(image.notes)
+        _plan(image.notes.get("plan", [])), _contents(image) + figure_lines(image.notes)
     )
 
 
@@ -51,9 +49,8 @@ def _plan(plan: Sequence[Mapping[str, Any]]) -> list[str]:
     rows = [
         (
             row["layer"],
-            shown(row["stage"]),
-            _nodes(row["nodes"]),
-            shown(row["split"]),
+            str(row["stage"]),
+            _first_ranges(row["nodes"]),
             size(row["weight_bytes"]),
             size(row["activation_bytes"]),
             amount(row["macs"]),
@@ -61,15 +58,11 @@ def _plan(plan: Sequence[Mapping[str, Any]]) -> list[str]:
         )
         for row in plan
     ]
-    return table(("Layer", "Stage", "Nodes", "Split", "Weights", "Values", "MACs", "Time"), rows)
+    lines = table(("Layer", "Stage", "Nodes", "Weights", "Output", "MACs", "Time"), rows)
+    splits = ["Split", *(row["split"] for row in plan)]
+    note = "Figures are for one sample in one replica, and times are predictions."
+    return [*(f"{line}  {split}" for line, split in zip(lines, splits, strict=True)), note]
 
 
-def _nodes(nodes: Any) -> str:
-    """Ids as ranges, such as `0-3,8-11`, or their count if they are scattered."""
-    if not isinstance(nodes, list):
-        return shown(nodes)
-    places = enumerate(sorted(nodes))
-    runs = [[node for _, node in run] for _, run in groupby(places, lambda at: at[1] - at[0])]
-    if len(runs) > _MOST_RANGES:
-        return counted(len(nodes), "node")
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+def _first_ranges(nodes: str) -> str:
+    return nodes if len(nodes) <= _NODES_WIDTH else nodes[:_NODES_WIDTH].rsplit(",", 1)[0] + ",…"

@@ -30,7 +30,7 @@ MOST_LAYERS = 12
 def summary(result: Result) -> str:
     """The text that the command prints."""
     return paragraphs(
-        [title(result.machine, result.request, result.result)],
+        [title(result.machine, result.request)],
         [*_times(result), *_rates(result), *_exchange(result)],
         _shares_of_time(result),
         _layers(result.layers),
@@ -40,14 +40,13 @@ def summary(result: Result) -> str:
     )
 
 
-def title(machine: Settings, request: Mapping[str, Any], figures: Mapping[str, Any]) -> str:
+def title(machine: Settings, request: Mapping[str, Any]) -> str:
     if "pattern" in request:
         subject = f"{request['pattern']} traffic at load {request['load']:g}"
     else:
         subject = PurePath(request.get("program") or request.get("replay") or "program").name
-    mapping = f", mapping {shown(plain(figures['mapping']))}" if "mapping" in figures else ""
     nodes = counted(machine.fabric.count, "node")
-    return printable(f"{subject} on {machine.topology} ({nodes}){mapping}")
+    return printable(f"{subject} on {machine.topology} ({nodes})")
 
 
 def _times(result: Result) -> list[str]:
@@ -103,14 +102,19 @@ def _volume(exchange: Exchange) -> str:
 
 def _shares_of_time(result: Result) -> list[str]:
     """The mean over nodes. It is left out where no node ran a program."""
-    columns = {
-        name: getattr(result.nodes, f"{name}_ps") for name in ("compute", "control", "wait", "idle")
-    }
-    if (result.nodes.idle_ps == result.time_ps).all():
+    nodes, load_ps = result.nodes, result.phases.load_ps
+    if (nodes.idle_ps == result.time_ps).all():
         return []
-    lines = []
-    for label, (name, column) in zip(("Nodes' time", "", "", ""), columns.items(), strict=True):
-        share = column.mean() / result.time_ps
+    means = {
+        **({"loading": load_ps} if load_ps else {}),
+        "compute": nodes.compute_ps.mean(),
+        "control": nodes.control_ps.mean(),
+        "wait": nodes.wait_ps.mean(),
+        "idle": (nodes.idle_ps - load_ps).mean(),
+    }
+    lines: list[str] = []
+    for name, mean_ps in means.items():
+        label, share = "" if lines else "Nodes' time", float(mean_ps / result.time_ps)
         lines.append(f"{label:<{LABEL_WIDTH}}{name:<8}{bar(share, 40)} {percent(share):>6}")
     return lines
 
@@ -151,5 +155,5 @@ def _values(result: Result) -> list[str]:
 def _cost(result: Result) -> list[str]:
     cost = result.simulator
     kind = "Timing only, simulated" if result.timing_only else "Simulated"
-    ranks, memory = counted(cost.ranks, "rank"), number(round(cost.peak_rss_mb))
-    return [f"{kind} in {cost.wall_s:.2f} s on {ranks}, with {memory} MB of memory."]
+    ranks, memory = counted(cost.ranks, "rank"), f"{cost.peak_rss_mb:,.0f}"
+    return [f"{kind} in {duration(cost.wall_s * 1e12)} on {ranks}, with {memory} MB of memory."]

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 WIDTH = 80
-LABEL_WIDTH = 14
+LABEL_WIDTH = 15
 
 
 def duration(ps: float) -> str:
@@ -50,7 +50,7 @@ def entry(label: str, text: str, indent: int = LABEL_WIDTH) -> list[str]:
 
 
 def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    """Names on the left, shortened to fit, and figures on the right."""
+    """Names on the left, _shortened to fit, and figures on the right."""
     grid = [[printable(cell) for cell in row] for row in (titles, *rows)]
     first, *widths = (max(map(len, column)) for column in zip(*grid, strict=True))
     room = min(first, max(WIDTH - sum(widths) - 2 * len(widths), 10))

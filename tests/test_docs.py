@@ -1,0 +1,55 @@
+"""The README and the manual run as they are written."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from neuromachine.cli.status import exit_status
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FILE = re.compile(r"\.(onnx|asm|py|nmx|np[yz]|csv|toml)$")
+WRITING_OPTIONS = {"-o", "--output", "--json", "--deliveries"}
+
+
+def commands(block):
+    """The arguments of each `neuromachine` line, unless it is a synopsis or needs a shell."""
+    for line in block.replace("\\\n", " ").splitlines():
+        if line.startswith("neuromachine "):
+            words = shlex.split(line, comments=True)[1:]
+            if not any(re.search(r"^[\[|<>]|\.\.\.|^[A-Z]{3,}$", word) for word in words):
+                yield words
+
+
+def needs_outside_files(words):
+    return any(
+        FILE.search(word)
+        and option not in WRITING_OPTIONS
+        and not Path(word.split("=")[-1]).exists()
+        for option, word in zip(["", *words], words, strict=False)
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    """A page runs from top to bottom, so its commands may use files that its Python wrote."""
+    monkeypatch.chdir(tmp_path)
+    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    for match in BLOCK.finditer(text):
+        if match[1] == "python":
+            padding = "\n" * text.count("\n", 0, match.start(2))
+            exec(compile(padding + match[2], page, "exec"), namespace)
+            continue
+        for words in commands(match[2]):
+            if not needs_outside_files(words):
+                assert exit_status(words) == 0, shlex.join(words)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
