@@ -1,0 +1,65 @@
+# Everything is installed into .venv, so nothing here needs root.
+PYTHON ?= python3
+VENV := .venv
+PIP := $(VENV)/bin/python -m pip --quiet
+SOURCES := $(wildcard ext/*.pyx ext/*.pxd ext/*.pxi) isa/table.py isa/constants.py
+# The site's own MPI, unless there was none and PyPI's mpich took its place.
+MPIRUN = PATH="$(CURDIR)/$(VENV)/bin:$$PATH" mpirun
+# Open MPI refuses to start more ranks than cores, or to run as root, unless it is told to.
+OPEN_MPI := OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+	OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+PYTEST := OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses auto
+TYPED := build/typed
+
+.PHONY: demo build test test-slow lint bench check-packaging clean
+
+demo: build $(VENV)/mpi.done
+	@$(OPEN_MPI) $(MPIRUN) -n 2 $(VENV)/bin/neuromachine run mlp --topology torus:4x4
+
+build: $(VENV)/neuromachine.done
+
+test: build $(VENV)/mpi.done $(VENV)/group-test.done
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: build $(VENV)/mpi.done $(VENV)/group-test.done
+	$(PYTEST) -m slow $(ARGS)
+
+# mypy follows folders, so the sources are first laid out as they are installed.
+lint: build $(VENV)/group-lint.done
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/cython-lint $(filter ext/%,$(SOURCES))
+	rm -rf $(TYPED) && mkdir -p $(TYPED)
+	cp -R neuromachine $(TYPED) && cp -R ext isa programs $(TYPED)/neuromachine
+	cd $(TYPED) && ../../$(VENV)/bin/mypy --config-file ../../pyproject.toml \
+		--cache-dir ../../.mypy_cache --package neuromachine
+
+bench: build $(VENV)/mpi.done $(VENV)/group-test.done
+	$(VENV)/bin/python benchmarks/run.py $(ARGS)
+
+check-packaging: $(VENV)/group-package.done
+	.ci/check-packaging $(VENV)/bin/python
+
+clean:
+	rm -rf $(VENV) build ext/*.so *.egg-info
+
+$(VENV)/pip.done:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) install "pip>=25.1"
+	@touch $@
+
+$(VENV)/group-%.done: pyproject.toml $(VENV)/pip.done
+	$(PIP) install --group $*
+	@touch $@
+
+$(VENV)/mpi.done: $(VENV)/pip.done
+	command -v mpirun > /dev/null || $(PIP) install mpich
+	@touch $@
+
+# After a change to the sources alone, only the modules that it touches are compiled again.
+$(VENV)/neuromachine.done: $(VENV)/group-build.done setup.py $(SOURCES)
+	@echo "Compiling the simulator; this takes a few minutes at most."
+	$(if $(filter-out $(SOURCES),$?), \
+		$(PIP) install --no-build-isolation --editable ., \
+		$(VENV)/bin/python setup.py --quiet build_ext --inplace)
+	@touch $@
