@@ -21,6 +21,7 @@ from .stages import assign_stages
 _STEPS_A_STAGE = 4
 _MOST_SAMPLES_A_STEP = 128
 _MOST_BYTES_A_STEP = 2**20
+_EVEN_ENOUGH = 1.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +131,9 @@ class Plan:
             _MOST_SAMPLES_A_STEP,
         )
 
-        def busiest_share(batch: int) -> int:
-            return int(ceil_div(problem.samples, batch * mapping.replicas) * batch)
+        def imbalance(batch: int) -> float:
+            round_of_steps = batch * mapping.replicas
+            dealt = ceil_div(problem.samples, round_of_steps) * round_of_steps
+            return float(max(dealt / problem.samples, _EVEN_ENOUGH))
 
-        return min(range(most, most * 2 // 3, -1), key=busiest_share)
+        return min(range(most, (most - 1) // 2, -1), key=imbalance)

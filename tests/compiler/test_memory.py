@@ -10,9 +10,9 @@ from neuromachine.compiler import MAPPINGS
 from neuromachine.errors import InputError
 
 
-def refusal(network, chosen, mapping):
+def refusal(network, chosen, mapping, inputs=None):
     with pytest.raises(InputError, match="does not fit") as raised:
-        compiled(network, chosen, mapping)
+        compiled(network, chosen, mapping, inputs)
     return str(raised.value)
 
 
@@ -29,7 +29,7 @@ def test_a_long_stream_runs_in_the_least_memory_advised(mapping, channels):
     # The first layer is quick and the last is slow, so that a queue builds up if anything lets it.
     network = dense_network(8, 300, 200)
     inputs = {"x": small_integers(np.random.default_rng(0), (300, 8), "float32")}
-    advice = refusal(network, machine("grid:2x2", node__memory_kib=1), mapping)
+    advice = refusal(network, machine("grid:2x2", node__memory_kib=1), mapping, inputs)
     kib = int(re.search(r"node.memory_kib=(\d+)", advice)[1])
 
     result = run(
@@ -38,7 +38,7 @@ def test_a_long_stream_runs_in_the_least_memory_advised(mapping, channels):
 
     np.testing.assert_array_equal(result.outputs["y"], expected(network, inputs, 300)["y"])
     assert result.nodes.peak_memory_bytes.max() > 0.9 * kib * 1024
-    refusal(network, machine("grid:2x2", node__memory_kib=kib - 1), mapping)
+    refusal(network, machine("grid:2x2", node__memory_kib=kib - 1), mapping, inputs)
 
 
 def test_the_refusal_counts_bytes_and_names_what_fits():
