@@ -45,7 +45,7 @@ def check_writable(path: FilePath, suffix: str = "", keep: Iterable[object] = ()
     if any(is_path(kept) and Path(os.path.realpath(kept)) == target for kept in keep):
         raise InputError(f"cannot write {path}: this run uses that file for something else")
     with reporting("write", path):
-        if target.is_dir():
+        if target.is_dir() or not os.path.basename(path):
             raise InputError(f"cannot write {path}: it is a folder")
         if not _is_stream(path):
             with _draft_of(target) as draft:

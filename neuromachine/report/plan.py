@@ -6,7 +6,7 @@ from typing import Any
 from neuromachine.isa.image import Image, Port
 
 from .figures import figure_lines
-from .text import amount, counted, duration, entry, paragraphs, size, table
+from .text import amount, counted, duration, entry, extents, paragraphs, size, table
 
 _NODES_WIDTH = 12
 
@@ -38,7 +38,7 @@ def _contents(image: Image) -> list[str]:
 def _ports(label: str, ports: Sequence[Port], image: Image) -> list[str]:
     if not ports or image.host is None:
         return []
-    shapes = {segment.name: list(segment.shape) for segment in image.host.segments}
+    shapes = {segment.name: extents(segment.shape) for segment in image.host.segments}
     each = (f"{p.name} {shapes[p.name]}{' a sample' if p.streamed else ''}" for p in ports)
     return entry(label, ", ".join(each))
 

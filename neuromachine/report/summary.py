@@ -16,6 +16,7 @@ from .text import (
     counted,
     duration,
     entry,
+    extents,
     number,
     paragraphs,
     percent,
@@ -145,7 +146,7 @@ def _layers(layers: list[Layer]) -> list[str]:
 def _values(result: Result) -> list[str]:
     lines = []
     if result.outputs:
-        shapes = (f"{name} {a.dtype}{list(a.shape)}" for name, a in result.outputs.items())
+        shapes = (f"{name} {a.dtype}{extents(a.shape)}" for name, a in result.outputs.items())
         lines += entry("Outputs", ", ".join(shapes))
     if any(value is not None for value in result.returns):
         lines += entry("Returned", shown(plain(result.returns)))

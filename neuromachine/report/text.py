@@ -28,6 +28,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def extents(shape: Sequence[int]) -> str:
+    """Without spaces, so that no line breaks inside."""
+    return f"[{','.join(map(str, shape))}]"
+
+
 def percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
