@@ -82,6 +82,15 @@ class View:
         return prod(self.fixed_shape)
 
     @property
+    def size_bytes(self) -> int:
+        return self.size * ELEMENT_BYTES[self.dtype]
+
+    @property
+    def is_dense(self) -> bool:
+        steps = zip(self.fixed_shape, self.strides, dense_strides(self.fixed_shape), strict=True)
+        return all(extent <= 1 or stride == dense for extent, stride, dense in steps)
+
+    @property
     def T(self) -> "View":  # noqa: N802 (NumPy's name)
         return self.transpose(*reversed(range(self.rank)))
 
@@ -97,14 +106,12 @@ class View:
 
     def reshape(self, *shape: int) -> "View":
         """The same elements in another shape, of which one extent may be -1. Needs a dense view."""
-        old = self.fixed_shape
-        steps = zip(old, self.strides, dense_strides(old), strict=True)
-        if any(extent > 1 and stride != dense for extent, stride, dense in steps):
+        if not self.is_dense:
             raise InputError("only a view without gaps can be reshaped; copy it first")
         rest = prod(extent for extent in shape if extent != -1)
         new = [self.size // max(rest, 1) if extent == -1 else extent for extent in shape]
         if prod(new) != self.size or min(new, default=0) < 0:
-            raise InputError(f"cannot reshape {old} to {shape}")
+            raise InputError(f"cannot reshape {self.shape} to {shape}")
         return self.strided(new, dense_strides(new))
 
     def broadcast_to(self, shape: Sequence[Scalar]) -> "View":

@@ -1,18 +1,24 @@
 """The builder: a typed Python API that emits instructions."""
 
+from . import collectives
 from .builder import Builder
 from .code import Code
+from .farm import farm
 from .inputs import InputForm, bind_inputs, name_inputs, random_input
 from .job import Job
 from .processor import Variable
+from .shares import Share
 
 __all__ = [
     "Builder",
     "Code",
     "InputForm",
     "Job",
+    "Share",
     "Variable",
     "bind_inputs",
+    "collectives",
+    "farm",
     "name_inputs",
     "random_input",
 ]

@@ -30,7 +30,7 @@ class Builder:
     def code(self, nodes: int | Iterable[int] | None = None) -> Code:
         """Start the code of one node, of several, or by default of all that get no other."""
         chosen = None if nodes is None else list(nodes) if isinstance(nodes, Iterable) else [nodes]
-        self._codes.append(Code(self.settings, chosen))
+        self._codes.append(Code(self.settings, chosen, self.host))
         return self._codes[-1]
 
     def input(

@@ -1,6 +1,7 @@
 """The code of a set of nodes: tensors in their memory, and the coprocessor's work on them."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -26,10 +27,14 @@ from .processor import ProcessorCode, condition
 class Code(ProcessorCode):
     """Emits the instructions that a set of nodes share. An operation's result comes first."""
 
-    def __init__(self, settings: Settings, nodes: Sequence[int] | None) -> None:
+    def __init__(
+        self, settings: Settings, nodes: Sequence[int] | None, host: "Code | None" = None
+    ) -> None:
         super().__init__(nodes)
+        self.host = host
         self.settings = settings
         self.topology = settings.fabric
+        self._scratches: dict[tuple[int, str], View] = {}
 
     def tensor(
         self, shape: int | Sequence[int], dtype: DTypeLike = "float32", name: str = ""
@@ -37,6 +42,13 @@ class Code(ProcessorCode):
         """A tensor that starts as zeros. It takes memory from its first use."""
         extents = shape if isinstance(shape, Sequence) else [shape]
         return self.writer.declare(self._named(name), element_type(dtype), extents)
+
+    def scratch(self, shape: Sequence[int], dtype: str) -> View:
+        """Memory for a moment's use: all requests of one size and type get the same."""
+        key = (prod(shape), dtype)
+        if key not in self._scratches:
+            self._scratches[key] = self.tensor(prod(shape), dtype, "scratch")
+        return self._scratches[key].reshape(*shape)
 
     def constant(self, values: ArrayLike, name: str = "", *, writable: bool = False) -> View:
         """A tensor that the host loads, the same on all these nodes."""

@@ -11,9 +11,13 @@ from neuromachine.isa.operands import REGISTER_NAMES, Label, Operand, Register, 
 from neuromachine.isa.table import GENERAL_REGISTERS, SPECIAL_REGISTERS
 from neuromachine.isa.writer import SectionWriter
 
+USER_TAGS = 2**30  # Tags from here on belong to the collectives.
 CONDITIONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
 _PLUMBING = (os.path.dirname(__file__), contextmanager.__code__.co_filename)
+# These compare extents, which may be variables, with numbers.
+_SHAPE_HANDLERS = tuple(f"neuromachine.{name}" for name in ("isa", "builder", "compiler"))
+_NO_VALUE = "a variable has no value until the program runs; use code.when(...)"
 
 
 def condition(sign: str) -> str:
@@ -30,8 +34,19 @@ def _operator(mnemonic: str, reflected: bool = False) -> Callable[["Variable", S
     return method
 
 
+def _in_place(mnemonic: str) -> Callable[["Variable", Scalar], "Variable"]:
+    def method(self: "Variable", other: Scalar) -> "Variable":
+        self.code.emit(mnemonic, self, self, other)
+        return self
+
+    return method
+
+
 class Variable(Register):
-    """An integer that the node holds. Arithmetic on it emits an instruction and gives a new one."""
+    """An integer that the node holds. Arithmetic on it emits an instruction and gives a new one.
+
+    `+=` and its kin change the variable itself, as a loop's state needs.
+    """
 
     __slots__ = ("code",)
 
@@ -43,10 +58,25 @@ class Variable(Register):
         self.code.release(self.number)
 
     def __bool__(self) -> bool:
-        raise InputError("a variable has no value until the program runs; use code.when(...)")
+        raise InputError(_NO_VALUE)
+
+    def __eq__(self, other: object) -> bool:
+        # Python would take `if code.id == 0` as false, and silently build the wrong program.
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        if isinstance(other, int) and not caller.startswith(_SHAPE_HANDLERS):
+            raise InputError(_NO_VALUE)
+        return super().__eq__(other)
+
+    def __lt__(self, other: object) -> bool:
+        raise InputError(_NO_VALUE)
+
+    __le__ = __gt__ = __ge__ = __lt__
+    __hash__ = Register.__hash__
+
+    def __neg__(self) -> "Variable":
+        return 0 - self
 
     def set(self, value: Scalar) -> None:
-        """Give this variable a new value, as a loop's state needs."""
         self.code.emit("set", self, value)
 
     __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
@@ -55,8 +85,13 @@ class Variable(Register):
     __floordiv__, __rfloordiv__ = _operator("div"), _operator("div", reflected=True)
     __mod__, __rmod__ = _operator("mod"), _operator("mod", reflected=True)
     __lshift__, __rlshift__ = _operator("shl"), _operator("shl", reflected=True)
-    __rshift__ = _operator("shr")
+    __rshift__, __rrshift__ = _operator("shr"), _operator("shr", reflected=True)
     __and__, __or__, __xor__ = _operator("and"), _operator("or"), _operator("xor")
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+    __iadd__, __isub__, __imul__ = _in_place("add"), _in_place("sub"), _in_place("mul")
+    __ifloordiv__, __imod__ = _in_place("div"), _in_place("mod")
+    __ilshift__, __irshift__ = _in_place("shl"), _in_place("shr")
+    __iand__, __ior__, __ixor__ = _in_place("and"), _in_place("or"), _in_place("xor")
 
 
 class ProcessorCode:
@@ -130,18 +165,20 @@ class ProcessorCode:
 
     @contextmanager
     def forever(self) -> Iterator[None]:
-        """Run a block until `leave_if` ends it."""
+        """Run a block until `leave` or `leave_if` ends it."""
         top = Label()
         with self._loop():
             self.writer.mark(top)
             yield
             self.emit("jump", top)
 
+    def leave(self) -> None:
+        """Leave the innermost loop."""
+        self.emit("jump", self._loop_end())
+
     def leave_if(self, a: Scalar, sign: str, b: Scalar) -> None:
         """Leave the innermost loop if the comparison holds."""
-        if not self._loop_ends:
-            raise InputError("leave_if needs a loop around it")
-        self.emit(f"branch.{condition(sign)}", a, b, self._loop_ends[-1])
+        self.emit(f"branch.{condition(sign)}", a, b, self._loop_end())
 
     @contextmanager
     def when(self, a: Scalar, sign: str, b: Scalar) -> Iterator[None]:
@@ -152,13 +189,18 @@ class ProcessorCode:
         self.writer.mark(end)
 
     def send(self, x: View, target: Scalar, tag: Scalar = 0) -> None:
-        self.emit("send", x, target, tag)
+        self.emit("send", x, target, _user_tag(tag))
 
     def post(self, x: View, target: Scalar, tag: Scalar = 0) -> None:
-        self.emit("post", x, target, tag)
+        self.emit("post", x, target, _user_tag(tag))
 
     def receive(self, y: View, source: Scalar, tag: Scalar = 0) -> None:
-        self.emit("receive", y, source, tag)
+        self.emit("receive", y, source, _user_tag(tag))
+
+    def _loop_end(self) -> Label:
+        if not self._loop_ends:
+            raise InputError("there is no loop to leave")
+        return self._loop_ends[-1]
 
     @contextmanager
     def _loop(self) -> Iterator[Label]:
@@ -170,6 +212,12 @@ class ProcessorCode:
         # Variables that outlive this loop are made outside the next one.
         depth = len(self._held_by_loops)
         self._made_at_depth = {n: min(made, depth) for n, made in self._made_at_depth.items()}
+
+
+def _user_tag(tag: Scalar) -> Scalar:
+    if isinstance(tag, int) and not 0 <= tag < USER_TAGS:
+        raise InputError(f"a tag must be from 0 to {USER_TAGS - 1}, not {tag}")
+    return tag
 
 
 def _calling_line() -> str:
