@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
+from math import prod
 
 import numpy as np
 
@@ -61,6 +62,11 @@ def wrap(x: Value, dtype: str) -> Value:
     return lanes("lane.add", lanes("lane.mod", shifted, high - low + 1), low, dtype=dtype)
 
 
+def wrapping(mnemonic: str, x: Value, *others: Operand) -> Value:
+    """An instruction whose integer results wrap around."""
+    return wrap(lanes(mnemonic, x, *others, dtype=widened(x.dtype)), x.dtype)
+
+
 def cast(x: Value, dtype: str) -> Value:
     if x.dtype == dtype:
         return x
@@ -77,29 +83,37 @@ def cast(x: Value, dtype: str) -> Value:
     return lanes("copy", x, dtype=dtype)
 
 
-def reduce(function: str, x: Value, axes: Sequence[int], dtype: str | None = None) -> Value:
-    """One of the machine's reductions. The reduced axes stay, with length 1."""
+def reduce(
+    function: str, x: Value, axes: Sequence[int], dtype: str = "", keepdims: bool = True
+) -> Value:
+    """One of the machine's reductions, along axes that are counted from the first."""
     dtype = dtype or x.dtype
-    axes = [axis % x.rank for axis in axes if x.shape[axis] != 1]
-    shape = [1 if axis in axes else length for axis, length in enumerate(x.shape)]
-    if x.size == 0 or (function.startswith("arg") and not axes):
+    long = [axis for axis in sorted(axes) if x.shape[axis] != 1]
+    if len(long) > MAX_LOOPS:
+        return reduce(function, reduce(function, x, long[1:], dtype), axes, keepdims=keepdims)
+    positions = loops(*x.shape)
+    kept = [
+        Position() if axis in axes else position
+        for axis, position in enumerate(positions)
+        if keepdims or axis not in axes
+    ]
+    shape = [position.stop for position in kept]
+    if x.size == 0 or (function.startswith("arg") and not long):
         neutral = dict(zip(("max", "min"), limits(dtype), strict=True)).get(function, 0)
         return full(x.graph, shape, neutral, dtype)
-    if not axes:
-        return cast(x, dtype)
-    if len(axes) > MAX_LOOPS:
-        return reduce(function, reduce(function, x, axes[1:], dtype), axes[:1])
-    positions = loops(*x.shape)
-    kept = [Position() if axis in axes else each for axis, each in enumerate(positions)]
-    reduced = [positions[axis] for axis in sorted(axes)]
-    kind = partial(Reduce, function=function)
+    if not long:
+        return cast(x, dtype).reshape(*shape)
+    kind, reduced = partial(Reduce, function=function), [positions[axis] for axis in long]
     return produce(x.graph, dtype, Part(kind, kept, [x.at(*positions)], reduced))
 
 
-def mean(x: Value, axes: Sequence[int]) -> Value:
-    total = reduce("sum", x, axes, widened(x.dtype))
-    count = int(np.prod([x.shape[axis] for axis in axes]))
-    return lanes("lane.div", total, count, dtype=x.dtype)
+def total(x: Value, axes: Sequence[int], keepdims: bool = True) -> Value:
+    return wrap(reduce("sum", x, axes, widened(x.dtype), keepdims), x.dtype)
+
+
+def mean(x: Value, axes: Sequence[int], keepdims: bool = True) -> Value:
+    sums = reduce("sum", x, axes, widened(x.dtype), keepdims)
+    return lanes("lane.div", sums, prod(x.shape[axis] for axis in axes), dtype=x.dtype)
 
 
 def concatenate(parts: Sequence[Value], axis: int) -> Value:
@@ -110,7 +124,7 @@ def concatenate(parts: Sequence[Value], axis: int) -> Value:
         return filled[0][0]
     axis %= first.rank
     shape = (*first.shape[:axis], starts[-1], *first.shape[axis + 1 :])
-    copies = (part.copy(axis, start) for part, start in filled)
+    copies = (part.as_part(axis, start) for part, start in filled)
     tensor = first.graph.produce(shape, first.tensor.dtype, copies)
     return Value.of(first.graph, tensor, first.dtype)
 

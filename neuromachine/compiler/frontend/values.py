@@ -164,11 +164,17 @@ class Value:
             return self
         key = (self.tensor, self.axes, self.origin)
         if key not in self.graph.copies:
-            copy = self.graph.produce(self.shape, self.tensor.dtype, [self.copy()])
+            copy = self.graph.produce(self.shape, self.tensor.dtype, [self.as_part()])
             self.graph.copies[key] = copy
         return Value.of(self.graph, self.graph.copies[key], self.dtype)
 
-    def copy(self, axis: int = 0, start: int = 0) -> Part:
+    def copied(self) -> "Value":
+        """A copy that the machine makes, even of a constant."""
+        tensor = self.graph.tensor(self.shape, self.tensor.dtype)
+        self.graph.add([self.graph.primitive(tensor, self.as_part())])
+        return Value.of(self.graph, tensor, self.dtype)
+
+    def as_part(self, axis: int = 0, start: int = 0) -> Part:
         """The copy of this value into a result, from `start` along one of its axes."""
         positions, digits = [], []
         for number, own in enumerate(self.axes):

@@ -82,14 +82,8 @@ class Walk:
         return Network(self.inputs, self.outputs, primitives, False, shown_as)
 
     def _own_tensor(self, value: Value) -> Tensor:
-        value = value.stored()
-        if not (
-            value.is_constant or value.tensor in (*self.inputs.values(), *self.outputs.values())
-        ):
-            return value.tensor
-        tensor = self.graph.tensor(value.shape, value.tensor.dtype)
-        self.graph.add([self.graph.primitive(tensor, value.copy())])
-        return tensor
+        value, taken = value.stored(), (*self.inputs.values(), *self.outputs.values())
+        return value.copied().tensor if value.is_constant or value.tensor in taken else value.tensor
 
     @contextmanager
     def _noting(self, place: str) -> Iterator[None]:

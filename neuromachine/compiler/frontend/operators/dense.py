@@ -1,11 +1,13 @@
 """Matrix products and reductions."""
 
-from ..functions import mean, reduce, widened, wrap
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from ..functions import activate, mean, reduce, total, wrapping
 from ..graph import ObstacleError, Position, loops
 from ..node import Node, operator
 from ..products import contract, matmul
 from ..values import Value, lanes
-from .elementwise import wrapping
 
 
 @operator("MatMul")
@@ -49,32 +51,33 @@ def einsum(node: Node, *operands: Value) -> Value:
     return contract([counters[letter] for letter in kept], summed, x, w)
 
 
-@operator("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin")
+def _norm(x: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    if x.dtype != "float32":
+        raise ObstacleError(f"a square root of {x.dtype} would not be exact")
+    return activate("sqrt", total(x * x, axes, keepdims))
+
+
+_REDUCTIONS: dict[str, Callable[..., Value]] = {
+    "ReduceSum": total,
+    "ReduceMean": mean,
+    "ReduceMax": partial(reduce, "max"),
+    "ReduceMin": partial(reduce, "min"),
+    "ReduceL2": _norm,
+}
+
+
+@operator(*_REDUCTIONS)
 def reduction(node: Node, x: Value, *_: Value | None) -> Value:
     axes = node.axes(x.rank, [] if node["noop_with_empty_axes"] else range(x.rank))
-    match node.op_type:
-        case "ReduceSum":
-            y = wrap(reduce("sum", x, axes, widened(x.dtype)), x.dtype)
-        case "ReduceMean":
-            y = mean(x, axes)
-        case _:
-            y = reduce(node.op_type.removeprefix("Reduce").lower(), x, axes)
-    return _without(y, axes, node)
+    return _REDUCTIONS[node.op_type](x, axes, keepdims=node["keepdims"])
 
 
 @operator("ArgMax", "ArgMin")
 def position(node: Node, x: Value) -> Value:
-    axis, function = node.axis(x.rank), node.op_type.lower()
-    if not node["select_last_index"]:
-        return _without(reduce(function, x, [axis], "int64"), [axis], node)
-    backwards = range(x.shape[axis])[::-1]
-    from_end = reduce(function, x.slice(axis, backwards), [axis], "int64")
-    return _without(lanes("lane.sub", backwards.start, from_end), [axis], node)
-
-
-def _without(y: Value, axes: list[int], node: Node) -> Value:
-    kept = (n for axis, n in enumerate(y.shape) if node["keepdims"] or axis not in axes)
-    return y.reshape(*kept)
+    axis = node.axis(x.rank)
+    order = range(x.shape[axis])[:: -1 if node["select_last_index"] else 1]
+    found = reduce(node.op_type.lower(), x.slice(axis, order), [axis], "int64", node["keepdims"])
+    return lanes("lane.sub", order.start, found) if node["select_last_index"] else found
 
 
 @operator("GlobalAveragePool")

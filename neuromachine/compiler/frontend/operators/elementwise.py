@@ -3,7 +3,7 @@
 import functools
 import math
 
-from ..functions import activate, cast, compare, where, widened, wrap
+from ..functions import activate, cast, compare, where, widened, wrapping
 from ..graph import ObstacleError
 from ..node import Node, operator
 from ..standard import dtype_name
@@ -27,11 +27,6 @@ _CONDITIONS = {
     "Greater": "gt",
     "GreaterOrEqual": "ge",
 }
-
-
-def wrapping(mnemonic: str, x: Value, *others: Operand) -> Value:
-    """An instruction whose integer results wrap around."""
-    return wrap(lanes(mnemonic, x, *others, dtype=widened(x.dtype)), x.dtype)
 
 
 @operator(*_WRAPPING)

@@ -8,11 +8,10 @@ import numpy as np
 
 from neuromachine.compiler.primitives import Lookup
 
-from ..functions import MAX_UNROLLED, cast, from_start, gather, take, widened
+from ..functions import MAX_UNROLLED, cast, from_start, gather, take, widened, wrapping
 from ..graph import ObstacleError, Part, Position, loops
 from ..node import Node, operator
 from ..values import Value, constant, full, lanes
-from .elementwise import wrapping
 
 
 @operator("Gather")

@@ -116,6 +116,9 @@ def recurrent(node: Node, x: Value, w: Value, r: Value, *_: Value | None) -> lis
         layout(node.operands[name]) if name in node.operands else zeros for name in kind.states
     )
     states = [state.broadcast_to(shape) for state in given]
+    if states[0].is_constant and not x.is_constant:
+        # Else the first step's product would be folded away, and missing from the MACs.
+        states[0] = states[0].copied()
     runs = []
     for number, (backwards, cell) in enumerate(zip(directions, _cells(node, kind, r), strict=True)):
         fed = _fed(cell, x, w.pick(0, number))

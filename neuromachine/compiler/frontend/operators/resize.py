@@ -29,7 +29,8 @@ def _half_pixel(y: Array, s: Stretch) -> Array:
 
 
 def _symmetric(y: Array, s: Stretch) -> Array:
-    return np.asarray(s.old / 2 * (1 - s.new / (s.scale * s.old)) + (y + 0.5) / s.scale - 0.5)
+    offset = s.old / 2 * (1 - s.new / (s.scale * s.old))
+    return np.asarray(offset + _half_pixel(y.astype(np.float64), s), np.float32)
 
 
 def _cropped(y: Array, s: Stretch) -> Array:
@@ -48,9 +49,10 @@ _COORDINATES: dict[str, Callable[[Array, Stretch], Array]] = {
     "tf_half_pixel_for_nn": lambda y, s: (y + 0.5) / s.scale,
     "tf_crop_and_resize": _cropped,
 }
+_TIE = 1e-6  # This close to halfway is a tie, again as in onnxruntime.
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
+    "round_prefer_floor": lambda x: np.floor(x) + (x % 1 - 0.5 > _TIE),
+    "round_prefer_ceil": lambda x: np.floor(x) + (x % 1 - 0.5 >= -_TIE),
     "floor": np.floor,
     "ceil": np.ceil,
 }

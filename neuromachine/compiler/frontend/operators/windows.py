@@ -57,9 +57,13 @@ def _windows(node: Node, x: Value, sizes: Sequence[int]) -> list[Window]:
     for length, window in zip(x.shape[2:], _geometry(node, sizes), strict=True):
         _, size, stride, dilation, before, after = window
         reach = (size - 1) * dilation + 1
-        if auto_pad != "NOTSET":
-            total = max((length - 1) // stride * stride + reach - length, 0) * (auto_pad != "VALID")
-            before = (total + (auto_pad == "SAME_LOWER")) // 2
+        if auto_pad == "VALID":
+            before = after = 0
+        elif auto_pad != "NOTSET":
+            total = (length - 1) // stride * stride + reach - length
+            # Long strides leave elements over. These are shared out as onnxruntime does it.
+            odd = (auto_pad == "SAME_LOWER") + (total < 0 and node.op_type == "Conv")
+            before = int((total + odd) / 2)
             after = total - before
         room = length + before + after - reach
         count = room // stride + 1
