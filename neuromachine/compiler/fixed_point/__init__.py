@@ -15,6 +15,7 @@ from .masks import tame_masks
 from .samples import choose_samples
 from .scales import FORMATS
 from .simplify import simplify
+from .storage import Storage
 
 __all__ = ["quantise"]
 
@@ -27,12 +28,12 @@ def quantise(network: Network, job: Job) -> Network:
     network, ranges, masked = tame_masks(network, calibrate(network, samples), samples)
     network = fuse_curves(network, ranges)
 
-    lowering = Lowering(network, number_format, ranges, masked)
-    fixed = lowering.lower()
+    storage = Storage(network, number_format, ranges, masked)
+    fixed = Lowering(number_format, storage).lower(network)
     summary = {
         "format": number_format.dtype,
         "calibrated_on": samples.origin,
         "samples": samples.count,
-        "scales": lowering.scales,
+        "scales": storage.scales,
     }
     return replace(fixed, notes={**network.notes, "fixed_point": summary})

@@ -14,7 +14,7 @@ from neuromachine.errors import InputError
 from neuromachine.isa.image import Array
 
 from .nest import Nest, Term
-from .scales import WIDE, exponent_above, integers, wide_scale
+from .scales import WIDE, Form, exponent_above, integers, wide_scale
 
 Operand: TypeAlias = Term | Array
 
@@ -93,7 +93,7 @@ def _divide(nest: Nest, a: Operand, b: Operand, reach: float) -> Term:
             return _multiply(nest, a, 1 / b, reach)
     b, scale = nest.settled(b), wide_scale(reach)
     if isinstance(a, Term):
-        dividend: Argument = nest.rounded(a, "int64", b.step * scale).source
+        dividend: Argument = nest.rounded(a, Form("int64", b.step * scale))
     else:
         dividend = nest.constant(integers(a, b.step * scale, "int64"))
     return Term.of(nest.emit("lane.div", dividend, _not_zero(nest, b.source)), reach, scale)

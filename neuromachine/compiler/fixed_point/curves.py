@@ -18,6 +18,8 @@ _CONTINUOUS = _CURVED | {
     *(f"lane.{name}" for name in ("add", "sub", "mul", "div", "min", "max")),
     "clamp",
 }
+# Not equality, since a table would miss what happens at a single point.
+_CHOOSING = {"select", *(f"compare.{name}" for name in ("lt", "le", "gt", "ge"))}
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Curve(Primitive):
                 operands = (
                     values.get(each, constant_number(each, step)) for each in step.arguments
                 )
-                values[step.result] = LANE_FUNCTIONS[step.mnemonic](*operands)
+                values[step.result] = LANE_FUNCTIONS[step.mnemonic](*map(np.asarray, operands))
         return np.asarray(values[self.result], np.float64)
 
 
@@ -89,8 +91,7 @@ def _may_join(step: Map, ranges: Mapping[Tensor, Range]) -> bool:
     last = step.arguments[-1]
     if step.mnemonic == "lane.div" and isinstance(last, Access) and last.tensor.value is None:
         return is_real(step) and ranges[last.tensor].low > 0.7  # Far from a pole.
-    chooses = step.mnemonic.startswith(("compare", "select"))
-    return is_real(step) and (chooses or step.mnemonic in _CONTINUOUS)
+    return is_real(step) and step.mnemonic in _CONTINUOUS | _CHOOSING
 
 
 def _is_steep(step: Map) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from neuromachine.compiler.primitives import Access, Argument, Index, Map, Primitive, Tensor
 from neuromachine.isa.image import Array
 
-from .scales import WIDE, integers, multiplier_and_shift, range_of, wide_scale
+from .scales import WIDE, Form, integers, multiplier_and_shift, range_of, wide_scale
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,10 @@ class Program:
             self._constants[key] = self.tensor(stem, value.shape, value.dtype.name, value)
         return self._constants[key]
 
+    def redirect(self, result: Access) -> None:
+        """Let the last primitive write to a tensor of the model's, in place of a temporary one."""
+        self.primitives[-1] = replace(self.primitives[-1], result=result)
+
 
 class Nest:
     """The loops of one primitive. Every step has the shape of that primitive's result."""
@@ -107,6 +111,8 @@ class Nest:
         """With one scale and no offset, in at most 32 bits."""
         return term if term.step and term.dtype != "int64" else self.wide(term)
 
-    def rounded(self, term: Term, dtype: str, scale: float) -> Term:
-        """As `convert`, for coarse steps: an offset is added before rounding, not after."""
-        return self.convert(self.wide(term) if term.offset.any() else term, dtype, scale)
+    def rounded(self, term: Term, form: Form) -> Access:
+        """The integers in this form. An offset is added before rounding, not after."""
+        term = self.wide(term) if term.offset.any() else term
+        shifted = replace(term, offset=np.array(form.zero * form.scale))
+        return self.convert(shifted, form.dtype, form.scale).source

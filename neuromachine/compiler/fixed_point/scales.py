@@ -35,6 +35,14 @@ class Range(NamedTuple):
         return coarse(self.magnitude or 1.0)
 
 
+class Form(NamedTuple):
+    """How reals are stored: each is `(integer - zero) * scale`."""
+
+    dtype: str
+    scale: float
+    zero: int = 0
+
+
 class Format(NamedTuple):
     """A narrow type, and by how many times its values may exceed their reach."""
 
@@ -45,11 +53,22 @@ class Format(NamedTuple):
     def limit(self) -> int:
         return int(np.iinfo(self.dtype).max)
 
-    def scale(self, values: Range) -> float:
+    def form(self, values: Range) -> Form:
         scale = values.reach * self.headroom / self.limit
         if values.whole and values.magnitude <= self.limit:
-            return min(power_above(scale), 1.0)  # Keeps whole numbers exact.
-        return scale
+            scale = min(power_above(scale), 1.0)  # Keeps whole numbers exact.
+        return Form(self.dtype, scale)
+
+    def shifted_form(self, values: Range, step: float) -> Form:
+        """With a zero point, for values that are mostly positive. They come in this step, or 0."""
+        steps, lowest = 2 * self.limit + 1, -self.limit - 1
+        if values.low >= 0 and step * (steps + 0.5) > values.magnitude > 0:
+            return Form(self.dtype, step, lowest)  # They fit as they are, like a QDQ model's.
+        below = math.ceil(max(-values.low, 0) / values.reach * 17)  # In sixteenths, with a margin.
+        if below > 4 or values.whole:
+            return self.form(values)
+        scale = values.reach * self.headroom * (16 + below) / 16 / steps
+        return Form(self.dtype, scale, lowest + math.ceil(steps * below / (16 + below)))
 
 
 FORMATS = {"int8": Format("int8", 1), "int16": Format("int16", 2)}
@@ -91,7 +110,8 @@ def wide_scale(reach: float) -> float:
 
 def integers(values: ArrayLike, scale: Array | float, dtype: str) -> Array:
     """Reals in steps of `scale`: rounded to the nearest even number, and saturated."""
-    steps = np.nan_to_num(np.rint(np.divide(values, scale, dtype=np.float64)))
+    with np.errstate(all="ignore"):
+        steps = np.nan_to_num(np.rint(np.divide(values, scale, dtype=np.float64)))
     limits = np.iinfo(dtype)
     highest = min(limits.max, 2**63 - 1024)  # The last int64 that a float64 holds.
     return np.asarray(np.clip(steps, limits.min, highest), dtype)

@@ -10,6 +10,7 @@ from neuromachine.compiler.primitives import (
     Access,
     Argument,
     Copy,
+    Lookup,
     Map,
     Network,
     Primitive,
@@ -69,7 +70,8 @@ def constant_number(argument: Argument, primitive: Primitive) -> float | None:
 def _separated(primitive: Primitive) -> Iterator[Primitive]:
     result = primitive.result
     shape = tuple(map(len, result.box(primitive.extents)))
-    if isinstance(primitive, Copy) or shape == result.tensor.shape:
+    scatters = isinstance(primitive, Lookup) and primitive.update
+    if scatters or isinstance(primitive, Copy) or shape == result.tensor.shape:
         yield primitive
         return
     corner = ",".join(str(index.offset) for index in result.indices)

@@ -10,9 +10,19 @@ from neuromachine.isa.image import Array
 
 from .curves import Curve
 from .nest import Nest, Term
-from .scales import WIDE, Format, Range, coarse, exponent_above, integers, power_above, wide_scale
+from .scales import (
+    WIDE,
+    Form,
+    Format,
+    Range,
+    coarse,
+    exponent_above,
+    integers,
+    power_above,
+    wide_scale,
+)
 
-SEGMENT_BITS = 7  # Of an int16 position, these lie within one of 512 segments.
+SEGMENT_BITS = (8, 7, 6, 5)  # An int16 position lies in one of 256 to 2048 segments.
 OCTAVE_BITS = {"int8": 3, "int16": 5}  # A steep curve has 8 or 32 segments in each octave.
 OCTAVE_SEGMENT_BITS = 12
 LARGEST_ENTRY = 2**30 - 1  # So that the difference of two is an int32 too.
@@ -32,6 +42,7 @@ class Table:
 
     def __init__(self, nest: Nest, curve: Curve, number_format: Format, reach: float) -> None:
         self._nest, self._curve, self._format, self._reach = nest, curve, number_format, reach
+        self._largest = power_above(reach) * number_format.headroom
 
     def apply(self, x: Term, values: Range) -> Term:
         x = self._nest.wide(x)
@@ -49,22 +60,32 @@ class Table:
             bounds = np.where([domain.below is None, domain.above is None], [-np.inf, np.inf], ends)
             low, high = map(int, integers(bounds, x.step, WIDE))
             x = replace(x, source=nest.emit("clamp", x.source, low, high))
-        centred = nest.convert(replace(x, offset=np.array((lowest - first) * step)), dtype, step)
-        position = nest.emit("lane.sub", centred.source, lowest)
+        position = nest.emit("lane.sub", nest.rounded(x, Form(dtype, step, lowest - first)), lowest)
 
-        points = np.arange(256) if dtype == "int8" else np.arange(513) << SEGMENT_BITS
-        y = self._curve((first + points) * step)
+        bits = 0 if dtype == "int8" else self._segment_bits(first, step)
+        y = self._curve((first + np.arange(0, -2 * lowest + bool(bits), 1 << bits)) * step)
         y[0] = y[0] if domain.below is None else domain.below
         y[-1] = y[-1] if domain.above is None else domain.above
-        if dtype == "int8":
-            return self._look_up(self._entries(y), position)
-        return self._interpolate(self._entries(y), position, SEGMENT_BITS)
+        entries = self._entries(y)
+        return (
+            self._interpolate(entries, position, bits) if bits else self._look_up(entries, position)
+        )
+
+    def _segment_bits(self, first: int, step: float) -> int:
+        """The longest segments whose middles are within half a narrow step of the curve."""
+        for bits in SEGMENT_BITS:
+            y = self._curve((first + np.arange(0, 2**16 + 1, 1 << bits - 1)) * step)
+            with np.errstate(invalid="ignore"):
+                errors = np.abs((y[:-2:2] + y[2::2]) / 2 - y[1::2])
+            if not (errors > self._largest / self._format.limit / 2).any():
+                break
+        return bits
 
     def _domain(self, reach: float) -> _Domain:
         """Spend no entry where the curve is flat, or beyond what its result can hold."""
         if self._format.dtype == "int16":
             reach = power_above(reach * self._format.headroom)  # Few sizes, so tables are shared.
-        largest = power_above(self._reach) * self._format.headroom
+        largest = self._largest
         tolerance = largest / self._format.limit / 16
         far = [self._curve(np.arange(1, 17) * end) for end in (-reach, reach)]
         with np.errstate(invalid="ignore"):

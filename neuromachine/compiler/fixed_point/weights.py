@@ -9,7 +9,7 @@ from neuromachine.compiler.primitives import Access, Contract, Tensor
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Array
 
-from .scales import Format, integers
+from .scales import Form, Format, integers
 
 _NEGLIGIBLE = 1e-30  # Below this, a neuron's scale would not be a normal float32.
 
@@ -20,7 +20,7 @@ class Weights:
     def __init__(self, number_format: Format) -> None:
         self._format = number_format
         self._by_neuron: dict[object, tuple[Tensor, Array]] = {}
-        self._by_scale: dict[object, Tensor] = {}
+        self._by_form: dict[object, Tensor] = {}
 
     def of_product(self, access: Access, product: Contract) -> tuple[Access, Array]:
         """Narrow weights, and the scale of each neuron's, with an axis for each loop."""
@@ -38,13 +38,12 @@ class Weights:
         of_scales = Access(replace(tensor, shape=scales.shape), indices)
         return replace(access, tensor=tensor), read(of_scales, product.extents, scales)
 
-    def at_scale(self, tensor: Tensor, dtype: str, scale: float) -> Tensor:
-        key = (tensor, dtype, scale)
-        if key not in self._by_scale:
+    def in_form(self, tensor: Tensor, form: Form) -> Tensor:
+        if (tensor, form) not in self._by_form:
             assert tensor.value is not None
-            value = integers(tensor.value, scale, dtype)
-            self._by_scale[key] = replace(tensor, dtype=dtype, value=value)
-        return self._by_scale[key]
+            value = integers(tensor.value, form.scale, form.dtype)
+            self._by_form[tensor, form] = replace(tensor, dtype=form.dtype, value=value)
+        return self._by_form[tensor, form]
 
     def _narrowed(
         self, tensor: Tensor, summed: tuple[int, ...], layer: str
