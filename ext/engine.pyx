@@ -36,9 +36,6 @@ include "interpreter.pxi"
 include "requests.pxi"
 include "sources.pxi"
 
-cdef enum:
-    EFFORT_AT_A_STRETCH = 1 << 20  # Then Python gets a turn, for progress and Ctrl-C.
-
 
 @cython.final
 cdef class Engine:
@@ -107,7 +104,8 @@ cdef class Engine:
 
     def resume(self, int32_t node):
         """Run a machine-code node that was woken, until it next has to wait."""
-        self.interpreter.run(&self.nodes.table[node])
+        if self.nodes.table[node].state == RUNNING:
+            self.interpreter.run(&self.nodes.table[node])
 
     def earliest(self):
         """A time that no pending event precedes, or `NEVER`."""
@@ -122,7 +120,7 @@ cdef class Engine:
 
         Returns a list of (node, answer) for those to be woken at `now`.
         """
-        self.interpreter.effort = 0
+        self.queue.effort = 0
         if self.in_order:
             self.run_in_order(until)
         else:
@@ -138,18 +136,18 @@ cdef class Engine:
             if self.woken:
                 if phase_of(heap.events) == LINKS:
                     break
-            elif self.interpreter.effort > EFFORT_AT_A_STRETCH:
+            elif self.queue.effort > EFFORT_AT_A_STRETCH:
                 break
             heap_pop(heap, &event)
             self.now = event.time
             self.handle(&event)
-            self.interpreter.effort += 1
+            self.queue.effort += 1
         return 0
 
     cdef int run_buckets(self, int64_t until) except -1:
         cdef Chunk* chunks
         cdef int64_t time = self.queue.earliest()
-        while time < until and self.interpreter.effort <= EFFORT_AT_A_STRETCH:
+        while time < until and self.queue.effort <= EFFORT_AT_A_STRETCH:
             self.now = time
             chunks = self.queue.open_bucket(time)
             self.run_bucket(chunks)
@@ -168,7 +166,7 @@ cdef class Engine:
             for number in range(chunk.count):
                 event = &chunk.events[number]
                 event.sibling, events_of_node[event.node] = events_of_node[event.node], event
-            self.interpreter.effort += chunk.count
+            self.queue.effort += chunk.count
             chunk = chunk.next
 
         chunk = chunks

@@ -85,6 +85,7 @@ cdef inline void heap_pop(Heap* heap, Event* first) noexcept:
 cdef enum:
     BUCKET_COUNT = 1024
     CHUNK_EVENTS = 21
+    EFFORT_AT_A_STRETCH = 1 << 20  # Then Python gets a turn, for progress, failures and Ctrl-C.
 
 
 # Buckets are lists of chunks, so that memory follows the number of pending events.
@@ -102,6 +103,7 @@ cdef class EventQueue:
     cdef int64_t horizon  # The end of the open bucket.
     cdef int64_t limit  # Nothing may be done at or after this time.
     cdef int64_t cursor  # The number of the open bucket.
+    cdef int64_t effort  # This computer's work since Python's last turn, roughly in events.
     cdef int width_bits
     cdef Chunk* buckets[BUCKET_COUNT]
     cdef uint64_t occupied[BUCKET_COUNT >> 6]

@@ -20,7 +20,6 @@ cdef class Interpreter:
     cdef uint64_t seed
     cdef bint timing_only, defers
     cdef list deferred
-    cdef int64_t effort  # A rough count of this computer's work, in events.
 
     def __cinit__(self, Engine engine, settings, uint64_t seed, bint timing_only, bint defers):
         self.nodes, self.memory, self.pool = engine.nodes, engine.memory, engine.pool
@@ -45,7 +44,7 @@ cdef class Interpreter:
             if not self.step(node, instruction):
                 return 0
         PyErr_CheckSignals()
-        self.effort += STEPS_AT_A_STRETCH
+        self.nodes.queue.effort += STEPS_AT_A_STRETCH
         return self.nodes.resume_later(node)
 
     cdef inline int step(self, Node* node, const Instruction* instruction) except -1:
@@ -173,9 +172,9 @@ cdef class Interpreter:
         pass_time(node, self.charge(node, instruction.account, work))
         if self.timing_only:
             return go_on(node)
+        self.nodes.queue.effort += 1 + (work.macs >> 8) + (work.cycles >> 2)
         if work.cycles >= LARGE_WORK // self.lanes:
             PyErr_CheckSignals()
-            self.effort += max(work.macs, work.cycles) // 256
             if self.defers:
                 node.stage = DEFERRED
                 self.deferred.append(node.id)

@@ -102,6 +102,7 @@ cdef class Nodes:
     cdef int fail(self, Node* node, int64_t time, str cause) except -1:
         """Halt a node with a trap. Returns 0, as all steps do after which a node cannot go on."""
         node.state = TRAPPED
+        self.queue.effort += EFFORT_AT_A_STRETCH
         if self.trap is None or (time, node.id) < self.trap[:2]:
             self.trap = (time, node.id, node.instruction - node.code, cause)
         return 0

@@ -1,4 +1,4 @@
-"""The ranks' counters, put together as a result. Only integers are summed, so order is no matter."""
+"""The ranks' counters, put together as a result. Sums are of integers, and so exact."""
 
 import resource
 import sys

@@ -70,6 +70,8 @@ class Driver:
                 yield self.reach(until)
             else:
                 return
+            if self.lives.failure or engine.nodes.trap:
+                return
 
     def _agree_on_window(self) -> int | None:
         """Exchange packets with the other ranks. Returns the time that all may run to, if any."""

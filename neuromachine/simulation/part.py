@@ -31,7 +31,7 @@ class Part:
         self.settings, self.ranks, self.seed, self.timing_only = settings, ranks, seed, timing_only
         bounds = -(-np.arange(ranks.count + 1) * settings.fabric.count // ranks.count)
         bounds[0] = HOST
-        self.first, self.last = bounds[ranks.index : ranks.index + 2].tolist()
+        self.first, self.last = int(bounds[ranks.index]), int(bounds[ranks.index + 1])
         self.nodes: Column = np.arange(max(self.first, 0), self.last)
         self.neighbours = settings.fabric.neighbours(self.nodes)
 

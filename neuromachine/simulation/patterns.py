@@ -67,4 +67,4 @@ PATTERNS = {name: pattern.meaning for name, pattern in BY_NAME.items()}
 
 def partner_ids(pattern: Pattern, topology: Topology) -> Column:
     position = pattern.partners(topology, topology.coordinates(np.arange(topology.count)))
-    return np.array(topology.strides) @ np.array(position)
+    return np.ravel_multi_index(position, topology.sides, order="F")

@@ -1,4 +1,4 @@
-"""The processes that share a run. No other module knows of MPI, and a lone process never loads it."""
+"""The processes that share a run. No other module knows of MPI, and one process never loads it."""
 
 import os
 import sys
@@ -118,7 +118,7 @@ class MpiRanks(Ranks):
 
 
 def _wait(request: Any) -> None:
-    """MPI's own waits spin, which starves the other ranks when there are more of them than cores."""
+    """MPI's own waits spin, which starves the other ranks when they outnumber the cores."""
     polls = 0
     while not request.Test():
         polls += 1

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-import neuromachine as nm
 from neuromachine.isa.operands import Label, align, align_lookup
 from neuromachine.isa.table import MNEMONICS, Cost
+
+import neuromachine as nm
 from neuromachine.simulation import simulate
 
 INTEGERS = st.sampled_from([0, 1, -1, 7, -7, 64, 2**63 - 1, -(2**63)]) | st.integers(

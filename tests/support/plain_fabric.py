@@ -1,4 +1,4 @@
-"""The timing rules of docs/timing.md, followed slowly and literally. It shares no code with the product.
+"""The rules of docs/timing.md, followed slowly and literally, with none of the product's code.
 
 Every link keeps a queue of waiting packets, and time moves from one thing that happens to the next.
 """
