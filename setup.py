@@ -14,28 +14,30 @@ from isa.constants import cython_declarations
 STAGE = Path("build/cython")
 PACKAGE = STAGE / "neuromachine/ext"
 CHECKED = os.environ.get("NEUROMACHINE_CHECKED") == "1"
+# Integers wrap as the machine's do, and no CPU fuses roundings that another keeps apart. Nothing
+# reads errno or the floating-point flags, and loops vectorise only if they need not be kept.
+FLAGS = ["-O3", "-g0", "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 
 
 def stage(path: Path, text: str) -> None:
     """Write only what changed, so that unchanged modules are not rebuilt."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists() or path.read_text(encoding="utf-8") != text:
         path.write_text(text, encoding="utf-8")
 
 
-PACKAGE.mkdir(parents=True, exist_ok=True)
 stage(PACKAGE.parent / "__init__.py", "")
 stage(PACKAGE / "__init__.py", "")
 stage(PACKAGE / "opcodes.pxd", cython_declarations())
 for pattern in ("*.pyx", "*.pxd", "*.pxi"):
-    for source in Path("ext").glob(pattern):
-        stage(PACKAGE / source.name, source.read_text(encoding="utf-8"))
+    for source in Path("ext").rglob(pattern):
+        stage(PACKAGE / source.relative_to("ext"), source.read_text(encoding="utf-8"))
 
 extensions = [
     Extension(
         f"neuromachine.ext.{source.stem}",
         [str(PACKAGE / source.name)],
-        # Integers wrap as the machine's do, and no CPU fuses roundings that another keeps apart.
-        extra_compile_args=["-O3", "-g0", "-fwrapv", "-ffp-contract=off", "-fno-math-errno"],
+        extra_compile_args=FLAGS,
     )
     for source in sorted(Path("ext").glob("*.pyx"))
 ]

@@ -1,0 +1,139 @@
+# Functions of single numbers. Those without library calls vectorise, and agree on all computers.
+
+cdef union DoubleBits:
+    double value
+    int64_t bits
+
+
+ctypedef fused number_t:
+    float
+    double
+    int64_t
+
+
+cdef inline number_t larger(number_t a, number_t b) noexcept:
+    """NaN if either is."""
+    return a if (a > b) | (a != a) else b
+
+
+cdef inline number_t smaller(number_t a, number_t b) noexcept:
+    """NaN if either is."""
+    return a if (a < b) | (a != a) else b
+
+
+cdef inline float _limited(float x, float limit) noexcept:
+    """NaN stays NaN."""
+    x = limit if x > limit else x
+    return -limit if x < -limit else x
+
+
+cdef inline double _power_of_two(int64_t exponent) noexcept:
+    cdef DoubleBits power
+    power.bits = <int64_t>(<uint64_t>(exponent + 1023) << 52)
+    return power.value
+
+
+cdef inline double _exp_plus(double x, double addend) noexcept:
+    """exp(x) + addend for |x| < 700, to nine digits even where an addend of -1 cancels."""
+    cdef double rounder = 6755399441055744.0  # Adding 1.5 * 2^52 leaves an integer in the low bits.
+    cdef DoubleBits doublings
+    doublings.value = x * M_LOG2E + rounder
+    cdef double r = x - (doublings.value - rounder) * M_LN2
+    cdef double square = r * r
+    cdef double high = (1 / 720.0 + r * (1 / 5040.0)) + square * (1 / 40320.0)
+    cdef double middle = (1 / 24.0 + r * (1 / 120.0)) + square * high
+    cdef double series = r + square * ((1 / 2.0 + r * (1 / 6.0)) + square * middle)
+    cdef double scale = _power_of_two(doublings.bits)
+    return scale * series + (scale + addend)
+
+
+cdef inline double _tanh(double x) noexcept:
+    cdef double grown = _exp_plus(2 * x, -1)
+    return copysign(grown / (grown + 2), x)
+
+
+cdef inline float real_exp(float x) noexcept:
+    return <float>_exp_plus(_limited(x, 110), 0)
+
+
+cdef inline float real_sigmoid(float x) noexcept:
+    return <float>(1 / _exp_plus(-_limited(x, 110), 1))
+
+
+cdef inline float real_tanh(float x) noexcept:
+    return <float>_tanh(_limited(x, 10))
+
+
+cdef inline float real_erf(float x) noexcept:
+    """tanh of an odd polynomial, which is a minimax fit to the relative error on [0, 4]."""
+    cdef double t = _limited(x, 4)
+    cdef double s = t * t
+    cdef double high = 8.7639790172e-05 + s * (-5.6690158142e-06 + s * 1.4189305011e-07)
+    cdef double middle = -1.9182718751e-04 + s * (-6.1978935562e-04 + s * high)
+    return <float>_tanh(t * (1.1283792743 + s * (0.10276905491 + s * middle)))
+
+
+cdef inline float real_mod(float a, float b) noexcept:
+    cdef float rest = fmodf(a, b)
+    if rest == 0:
+        return <float>copysign(0, b)
+    return rest + b if (rest < 0) != (b < 0) else rest
+
+
+cdef inline float real_shifted(float x, float shift) noexcept:
+    """x / 2^shift. No float32 survives a longer shift than the limit."""
+    return <float>(x * _power_of_two(-<int32_t>_limited(shift, 300)))
+
+
+cdef inline int64_t integer_div(int64_t a, int64_t b) noexcept:
+    # The CPU would trap on the lowest integer over -1.
+    return -a if b == -1 else a // b
+
+
+cdef inline int64_t integer_mod(int64_t a, int64_t b) noexcept:
+    cdef int64_t rest = a - integer_div(a, b) * b
+    return rest + b if rest and (rest < 0) != (b < 0) else rest
+
+
+cdef inline int64_t integer_pow(int64_t base, int64_t exponent) noexcept:
+    """A negative power is a quotient, and drops its fraction."""
+    cdef int64_t power = 1
+    if exponent < 0:
+        if base != 1 and base != -1:
+            return 0
+        exponent &= 1
+    while exponent:
+        if exponent & 1:
+            power *= base
+        base *= base
+        exponent >>= 1
+    return power
+
+
+ctypedef fused product_t:
+    int64_t
+    int128_t
+
+
+cdef inline product_t shifted_right(product_t x, int64_t shift) noexcept:
+    """x / 2^shift to the nearest integer, ties to even, for a shift of at least 1."""
+    return (x + ((<product_t>1 << (shift - 1)) - 1) + ((x >> shift) & 1)) >> shift
+
+
+cdef inline int128_t integer_shifted(int128_t x, int64_t shift) noexcept:
+    """x / 2^shift, rounded; or, if that is beyond 2^66, some number that saturates as it would."""
+    if shift > 0:
+        return shifted_right(x, min(shift, 127))
+    cdef int64_t left = -max(shift, -66)
+    cdef int128_t limit = <int128_t>1 << (66 - left)
+    return max(-limit, min(x, limit)) * (<int128_t>1 << left)
+
+
+cdef inline float uniform_from(uint64_t bits) noexcept:
+    return <float>(<int32_t>(bits >> 40) * _power_of_two(-24))
+
+
+cdef inline float normal_from(uint64_t bits) noexcept:
+    """Box and Muller's transform of the two halves."""
+    cdef double radius = sqrt(-2 * log(((bits >> 32) + 1) * _power_of_two(-32)))
+    return <float>(radius * cos(2 * M_PI * <uint32_t>bits * _power_of_two(-32)))

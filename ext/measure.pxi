@@ -1,0 +1,111 @@
+# What an instruction demands of its operands' shapes and types, and what it costs.
+
+cdef int operand_counts[256]
+cdef int function_counts[256]  # 0 for any opcode that is not the coprocessor's.
+cdef const char* NOT_AN_INSTRUCTION = "the coprocessor has no such instruction"
+
+
+cdef _read_table():
+    for row in TABLE:
+        if row.on_coprocessor:
+            operand_counts[row.opcode] = len(row.operands)
+            function_counts[row.opcode] = len(spellings(row))
+
+
+_read_table()
+
+
+cdef inline bint is_instruction(int opcode, int function) noexcept:
+    return 0 <= opcode < 256 and 0 <= function < function_counts[opcode]
+
+
+cdef inline const char* _check_shapes(const Operand* operands, int count) noexcept:
+    cdef const Operand* shape = shape_of(operands, count)
+    cdef int slot, axis
+    for slot in range(count):
+        if operands[slot].rank and operands[slot].rank != shape.rank:
+            return "the operands differ in their number of axes"
+        for axis in range(operands[slot].rank):
+            if operands[slot].extents[axis] != shape.extents[axis]:
+                return "the operands differ in shape"
+            if shape.extents[axis] < 0:
+                return "an operand has a negative extent"
+    return NULL
+
+
+cdef inline bint _overlaps_itself(const Operand* y) noexcept:
+    """Whether some axis fails to step beyond all that the axes of smaller stride reach."""
+    cdef int64_t stride, other_stride, reach
+    cdef int axis, other
+    for axis in range(y.rank):
+        if y.strides[axis] and not y.extents[axis]:
+            return False
+    for axis in range(y.rank):
+        stride, reach = llabs(y.strides[axis]), 0
+        for other in range(y.rank):
+            other_stride = llabs(y.strides[other])
+            if other != axis and other_stride <= stride:
+                reach += other_stride * (y.extents[other] - 1)
+        if y.extents[axis] > 1 and 0 < stride <= reach:
+            return True
+    return False
+
+
+cdef inline const char* _check_result(int opcode, const Operand* y, const Operand* shape) noexcept:
+    """Each element of a result is written once, so that no value depends on the order of work."""
+    cdef int axis
+    if opcode != OP_CONTRACT and opcode != OP_REDUCE and size_of(shape):
+        for axis in range(shape.rank):
+            if shape.extents[axis] > 1 and not stride_of(y, axis):
+                return "the result has stride 0 along an axis, so its elements would collide"
+    if y.rank > 1 and _overlaps_itself(y):
+        return "the axes of the result overlap or interleave in memory"
+    return NULL
+
+
+cdef inline const char* _check_types(int opcode, const Operand* operands) noexcept:
+    if opcode == OP_CONVERT and operands[3].element_type == FLOAT32:
+        return "the shift must be an integer"
+    if opcode == OP_ENUMERATE and operands[1].element_type == FLOAT32:
+        return "the first number must be an integer"
+    if table_slot(opcode) >= 0 and operands[table_slot(opcode) + 1].element_type == FLOAT32:
+        return "the index must have an integer type"
+    return NULL
+
+
+cdef inline const char* check(int opcode, const Operand* operands) noexcept:
+    """The fault, if any, of operands among which a table is given by its first row."""
+    cdef int count = operand_counts[opcode]
+    cdef const char* fault = _check_shapes(operands, count)
+    if not fault and opcode != OP_SCATTER:
+        fault = _check_result(opcode, operands, shape_of(operands, count))
+    return fault if fault else _check_types(opcode, operands)
+
+
+cdef inline int64_t _product_cycles(const Operand* operands, int64_t lanes) noexcept:
+    cdef const Operand* shape = shape_of(operands, 3)
+    cdef int64_t neurons = 1, steps = 1
+    cdef int axis
+    for axis in range(shape.rank):
+        if stride_of(&operands[0], axis) and stride_of(&operands[2], axis):
+            neurons *= shape.extents[axis]
+        else:
+            steps *= shape.extents[axis]
+    return steps * ceil_div(neurons, lanes)
+
+
+cdef inline int64_t _ceil_log2(int64_t number) noexcept:
+    cdef int64_t bits = 0
+    while (number - 1) >> bits:
+        bits += 1
+    return bits
+
+
+cdef inline void find_cost(int opcode, const Operand* operands, int64_t lanes, Work* work) noexcept:
+    cdef int64_t positions = size_of(shape_of(operands, operand_counts[opcode]))
+    if opcode == OP_CONTRACT:
+        work.cycles, work.macs = _product_cycles(operands, lanes), positions
+    else:
+        work.cycles, work.macs = ceil_div(positions, lanes), 0
+    if opcode == OP_REDUCE:
+        work.cycles += _ceil_log2(lanes)
