@@ -12,7 +12,7 @@ from .layout import ceil_div
 from .loops import size_bytes
 from .partition import Aim
 from .plan import Mapping, Plan, Problem
-from .stages import units
+from .stages import useful_stages
 
 if TYPE_CHECKING:
     from neuromachine.simulation.result import Result
@@ -47,7 +47,7 @@ def _named(problem: Problem, name: str) -> Iterator[Mapping]:
         yield _filling(problem, ceil_div(count, MAX_WIDTH), 1, aim=Aim.SPREAD)
         yield _filling(problem, ceil_div(count, MAX_WIDTH), 1, aim=Aim.THRIFT)
     else:
-        most = min(count, len(units(problem.network.primitives)))
+        most = useful_stages(problem.network.primitives, count, Costs(problem.settings, 1))
         for replicas in _halvings(min(problem.samples, count // most)):
             yield _filling(problem, replicas, most)
         for stages in _halvings(most):
@@ -86,7 +86,8 @@ def quickest(problem: Problem, predict: Predict) -> tuple[Plan, Image] | None:
 def _finalists(problem: Problem) -> list[Plan]:
     bound_ps = _bounds(problem)
     fitting: list[Plan] = []
-    for mapping in sorted(_combinations(problem), key=bound_ps):
+    simplest, *others = _combinations(problem)
+    for mapping in [simplest, *sorted(others, key=bound_ps)]:
         best_ps = min((plan.estimate_ps for plan in fitting), default=float("inf"))
         if bound_ps(mapping) >= _WORTH_PLANNING * best_ps:
             break
@@ -113,16 +114,19 @@ def _combinations(problem: Problem) -> list[Mapping]:
     return list(dict.fromkeys(replace(mapping, aim=Aim.SPEED) for mapping in mappings))
 
 
-def _variants(problem: Problem, mapping: Mapping) -> Iterator[Plan]:
-    """The plans of one shape, best first."""
-    quick = Plan(problem, mapping)
+def _variants(problem: Problem, mapping: Mapping) -> list[Plan]:
+    """The plans of one shape, best first.
+
+    Splits are chosen a layer at a time, so leaving nodes idle must clearly pay to be believed.
+    """
+    quick, spread, thrifty = (Plan(problem, replace(mapping, aim=aim)) for aim in Aim)
     if mapping.width == 1:
-        yield quick
-        return
-    spread = Plan(problem, replace(mapping, aim=Aim.SPREAD))
-    pays = quick.estimate_ps < _WORTH_IDLE_NODES * spread.estimate_ps
-    yield from (quick, spread) if pays else (spread, quick)
-    yield Plan(problem, replace(mapping, aim=Aim.THRIFT))
+        return [quick]
+    busy = any(len(work.split.tasks) > mapping.width // 4 for work in quick.work)
+    is_rival = busy and mapping.replicas == mapping.stages == 1
+    if is_rival and quick.estimate_ps >= _WORTH_IDLE_NODES * spread.estimate_ps:
+        return [spread, quick, thrifty]
+    return [quick, spread, thrifty]
 
 
 def _bounds(problem: Problem) -> Callable[[Mapping], float]:

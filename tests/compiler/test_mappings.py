@@ -186,6 +186,16 @@ def test_empty_scalar_and_unused_tensors(mapping):
     assert result.io.payload_bytes == 4
 
 
+@pytest.mark.parametrize("mapping", MAPPINGS)
+def test_a_network_with_nothing_to_compute(mapping):
+    x, y = (Tensor(name, (3, 0), "float32") for name in "xy")
+    copy = Copy("copy", x.shape, at(y, 0, 1), (at(x, 0, 1),))
+
+    result = run(Network({"x": x}, {"y": y}, (copy,), False), machine("ring:3"), mapping, {})
+
+    assert result.outputs["y"].shape == (3, 0)
+
+
 def test_an_unknown_mapping_is_refused():
     with pytest.raises(InputError, match="auto, data, tensor, pipeline"):
         compiled(dense_network(2, 2), machine("ring:2"), "model")

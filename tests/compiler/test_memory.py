@@ -1,13 +1,25 @@
 """What is accepted never runs out of memory, and what is refused gets advice that works."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.networks import compiled, dense_network, expected, machine, run, small_integers
+from support.networks import (
+    at,
+    compiled,
+    constant,
+    dense_network,
+    expected,
+    machine,
+    run,
+    small_integers,
+)
 
 from neuromachine.compiler import MAPPINGS
+from neuromachine.compiler.primitives import Contract, Index, Network, Tensor
 from neuromachine.errors import InputError
+from neuromachine.simulation import simulate
 
 
 def refusal(network, chosen, mapping, inputs=None):
@@ -69,3 +81,35 @@ def test_auto_leaves_out_what_does_not_fit():
     )
 
     assert result.result["mapping"]["width"] > 2
+
+
+def product(layer, x, neurons, y=None, start=0):
+    """`y[start:start + neurons] = x[:64] @ w`."""
+    w = constant(np.random.default_rng(0), (64, neurons))
+    y = y or Tensor(layer, (1, neurons), "float32")
+    result = at(y, None, Index(((0, 1),), start))
+    return Contract(layer, (neurons, 64), result, (at(x, None, 1), at(w, 1, 0)))
+
+
+def assert_stays_in_budget(x, primitives):
+    network = Network({"x": x}, {"y": primitives[-1].result.tensor}, primitives, streamed=True)
+    image = compiled(network, machine("ring:3"), "pipeline")
+
+    result = simulate(machine("ring:3"), replace(image, samples=500), timing_only=True)
+
+    assert image.notes["mapping"]["stages"] == len(primitives)
+    assert result.nodes.peak_memory_bytes.max() <= image.notes["mapping"]["memory_bytes"]
+
+
+def test_a_stage_that_needs_no_input_does_not_run_ahead():
+    quick = product("quick", constant(np.random.default_rng(0), (1, 64)), 64)
+    unused = Tensor("x", (1, 64), "float32")
+
+    assert_stays_in_budget(unused, (quick, product("slow", quick.result.tensor, 640)))
+
+
+def test_a_stage_whose_results_go_unused_is_not_left_behind():
+    x, joined = Tensor("x", (1, 64), "float32"), Tensor("joined", (1, 384), "float32")
+    used, unused = product("used", x, 128, joined), product("unused", x, 256, joined, start=128)
+
+    assert_stays_in_budget(x, (used, unused, product("last", joined, 128)))
