@@ -2,9 +2,8 @@
 PYTHON ?= python3
 VENV := .venv
 PIP := $(VENV)/bin/python -m pip --quiet
-SOURCES := $(wildcard ext/*.pyx ext/*.pxd ext/*.pxi) isa/table.py isa/constants.py
-# The site's own MPI, unless there was none and PyPI's mpich took its place.
-MPIRUN = PATH="$(CURDIR)/$(VENV)/bin:$$PATH" mpirun
+SOURCES := $(wildcard ext/*.pyx ext/*.pxd ext/*/*.pxi) isa/table.py isa/constants.py
+ACTIVATED = PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
 # Open MPI refuses to start more ranks than cores, or to run as root, unless it is told to.
 OPEN_MPI := OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 	OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
@@ -14,7 +13,7 @@ TYPED := build/typed
 .PHONY: demo build test test-slow lint bench check-packaging clean
 
 demo: build $(VENV)/mpi.done
-	@$(OPEN_MPI) $(MPIRUN) -n 2 $(VENV)/bin/neuromachine run mlp --topology torus:4x4
+	@$(OPEN_MPI) $(ACTIVATED) mpirun -n 2 neuromachine run mlp --topology torus:4x4
 
 build: $(VENV)/neuromachine.done
 
@@ -28,14 +27,14 @@ test-slow: build $(VENV)/mpi.done $(VENV)/group-test.done
 lint: build $(VENV)/group-lint.done
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/cython-lint $(filter ext/%,$(SOURCES))
+	$(ACTIVATED) cython-lint $(filter ext/%,$(SOURCES))
 	rm -rf $(TYPED) && mkdir -p $(TYPED)
 	cp -R neuromachine $(TYPED) && cp -R ext isa programs $(TYPED)/neuromachine
 	cd $(TYPED) && ../../$(VENV)/bin/mypy --config-file ../../pyproject.toml \
 		--cache-dir ../../.mypy_cache --package neuromachine
 
 bench: build $(VENV)/mpi.done $(VENV)/group-test.done
-	$(VENV)/bin/python benchmarks/run.py $(ARGS)
+	$(OPEN_MPI) $(ACTIVATED) python benchmarks/run.py $(ARGS)
 
 check-packaging: $(VENV)/group-package.done
 	.ci/check-packaging $(VENV)/bin/python
@@ -52,6 +51,7 @@ $(VENV)/group-%.done: pyproject.toml $(VENV)/pip.done
 	$(PIP) install --group $*
 	@touch $@
 
+# A site's own MPI wins. Where there is none, PyPI's serves.
 $(VENV)/mpi.done: $(VENV)/pip.done
 	command -v mpirun > /dev/null || $(PIP) install mpich
 	@touch $@

@@ -22,19 +22,19 @@ import numpy as np
 from neuromachine.isa.errors import InputError
 from neuromachine.isa.table import ELEMENT_TYPES, TABLE, Cost, spellings
 
-include "basics.pxi"
-include "messages.pxi"
-include "events.pxi"
-include "routing.pxi"
-include "border.pxi"
-include "fabric.pxi"
-include "decoder.pxi"
-include "nodes.pxi"
-include "views.pxi"
-include "memory.pxi"
-include "interpreter.pxi"
-include "requests.pxi"
-include "sources.pxi"
+include "engine/basics.pxi"
+include "engine/messages.pxi"
+include "engine/events.pxi"
+include "engine/routing.pxi"
+include "engine/border.pxi"
+include "engine/fabric.pxi"
+include "engine/decoder.pxi"
+include "engine/nodes.pxi"
+include "engine/views.pxi"
+include "engine/memory.pxi"
+include "engine/interpreter.pxi"
+include "engine/requests.pxi"
+include "engine/sources.pxi"
 
 
 @cython.final

@@ -161,6 +161,8 @@ TABLE = (
     Instruction("store", 0x07, {"y": WRITE, "a": VALUE}, 2, "Write one integer element"),
     Instruction("clock", 0x08, {"d": RESULT}, 1, "Read the time in nanoseconds, rounded down"),
     Instruction("sleep", 0x09, {"ns": VALUE}, 1, "Wait for a number of nanoseconds"),
+    Instruction("fail", 0x0A, {"reason": READ}, 1,
+                "Stop this node with a failure, which the UTF-8 text in a view explains"),
 
     Instruction("set", 0x10, {"d": RESULT, "a": VALUE}, 1, "d = a"),
     Instruction("add", 0x11, _BINARY, 1, "d = a + b"),

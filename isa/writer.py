@@ -78,7 +78,7 @@ class SectionWriter:
 
     def finish(self) -> Section:
         """The section, with a `halt` added if execution could run past its end."""
-        ends = self._last_mnemonic in ("halt", "jump", "trap")
+        ends = self._last_mnemonic in ("halt", "jump", "trap", "fail")
         if not ends or self._last_label_position == len(self._places):
             self.emit("halt")
         for word, label in self._jumps:

@@ -66,6 +66,10 @@ class Code(ProcessorCode):
         shape = max(array.shape for array in arrays)
         return self.writer.declare(self._named(name), arrays[0].dtype.name, shape, arrays, writable)
 
+    def fail(self, reason: str) -> None:
+        """End the run with this message and no outputs, as a solver must that finds no answer."""
+        self.emit("fail", self.constant(np.frombuffer(reason.encode(), np.int8)))
+
     def contract(self, formula: str, y: View, x: View, w: View, *, add: bool = False) -> None:
         """A weighted sum written as for `einsum`, such as `bk,kn->bn`. Lanes span `w`'s neurons."""
         self.emit(_update("contract", add), *align(formula, y, x, w))

@@ -56,15 +56,17 @@ def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Sectio
 
 def _describe_trap(trap: tuple[int, int, int, str], lives: Lives, code: Section | None) -> Failure:
     time_ps, node, number, cause = trap
+    mnemonic = _mnemonic(code, number) if code else ""
     if code:
-        place = f"{_place(code, number)} ({_mnemonic(code, number)})"
+        where = f"{_name(node)}, {_place(code, number)} ({mnemonic})"
     else:
-        place = lives.nodes[node].place if node in lives.nodes else "no program"
+        where = f"{_name(node)}, {lives.nodes[node].place if node in lives.nodes else 'no program'}"
+    error: Exception = TrapError(f"trap at {time_ps:,} ps: {where}: {cause}")
     if cause == NEEDS_VALUES:
-        return Failure(time_ps, node, InputError(f"{_name(node)}, {place}: {cause}"))
-    return Failure(
-        time_ps, node, TrapError(f"trap at {time_ps:,} ps: {_name(node)}, {place}: {cause}")
-    )
+        error = InputError(f"{where}: {cause}")
+    elif mnemonic == "fail":
+        error = TrapError(f"{cause} [{where}, at {time_ps:,} ps]")
+    return Failure(time_ps, node, error)
 
 
 def _waits(part: Part, lives: Lives, section_of: Callable[[int], Section | None]) -> list[Wait]:

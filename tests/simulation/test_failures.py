@@ -85,7 +85,7 @@ def test_waiting_for_a_simpy_event_for_ever_is_a_deadlock():
         (lambda c: c.copy(c.constant([1.0], "w"), 1), "writes to the read-only tensor 'w'"),
         (lambda c: c.copy(c.tensor(2**26, name="big"), 1), "memory exhausted: tensor 'big' needs"),
         (lambda c: c.send(c.tensor(1), 2), "no node 2; the nodes are 0 to 1"),
-        (lambda c: c.receive(c.tensor(1), 0, -1), "tag -1"),
+        (lambda c: c.receive(c.tensor(1), 0, c.variable(-1)), "tag -1"),
         (lambda c: c.variable(1) // 0, "division by zero"),
         (lambda c: c.load(c.tensor(1)), "one integer element"),
         (lambda c: c.store(c.tensor(1, "int8"), 128), "128 does not fit"),

@@ -118,7 +118,7 @@ def sample_operands(code, mnemonic):
     return [given.get(name, 1) for name in row.operands], 7 if row.cost is Cost.MESSAGE else cycles
 
 
-@pytest.mark.parametrize("mnemonic", [name for name in MNEMONICS if name not in ("halt", "trap")])
+@pytest.mark.parametrize("mnemonic", [name for name in MNEMONICS if name not in ("halt", "trap", "fail")])
 def test_every_instruction_takes_its_documented_cycles(mnemonic):
     row, _ = MNEMONICS[mnemonic]
     results = []
@@ -140,13 +140,17 @@ def test_every_instruction_takes_its_documented_cycles(mnemonic):
     assert result.throughput.macs == (5 * 10 * 25 if row.cost is Cost.PRODUCT else 0)
 
 
-def test_halt_and_trap_take_one_cycle():
+def test_halt_trap_and_fail_take_one_cycle():
     builder, code = start(**ODD_MACHINE)
     code.emit("halt")
     assert run(builder).time_ps == 33_334
     builder, code = start(**ODD_MACHINE)
     code.emit("trap", 1)
     with pytest.raises(nm.TrapError, match="at 33,334 ps"):
+        run(builder)
+    builder, code = start(**ODD_MACHINE)
+    code.fail("no solution for x ≥ 0")
+    with pytest.raises(nm.TrapError, match=r"^no solution for x ≥ 0 .*at 33,334 ps"):
         run(builder)
 
 

@@ -75,6 +75,8 @@ cdef class Interpreter:
             return 0
         elif opcode == OP_TRAP:
             return self.trap(node, "the program trapped with code %d", value_of(node, 0))
+        elif opcode == OP_FAIL:
+            return self.give_up(node)
         elif opcode == OP_ILLEGAL:
             return self.trap(node, "illegal instruction")
         elif opcode >= OP_CONTRACT:
@@ -85,6 +87,14 @@ cdef class Interpreter:
 
     cdef int trap(self, Node* node, const char* cause, object detail=()) except -1:
         return self.nodes.fail(node, node.clock, cause.decode() % detail)
+
+    cdef int give_up(self, Node* node) except -1:
+        cdef Operand text
+        cdef Span span
+        if not self.memory.locate(node, 0, False, &text, &span):
+            return 0
+        reason = node.segments[span.segment].data[span.start:span.end]
+        return self.nodes.fail(node, node.clock, reason.decode(errors="replace"))
 
     cdef int sleep(self, Node* node, int64_t time_ns) except -1:
         if time_ns < 0:
