@@ -16,8 +16,9 @@ from neuromachine.simulation import Node, NodeHandle, Progress
 from neuromachine.simulation.ranks import SOLO, world
 from neuromachine.simulation.result import Result
 
+from .build import Build, checked_seed
 from .programs import Runnable
-from .task import Build, Run, checked_seed
+from .run import Run
 
 
 class Machine:

@@ -136,7 +136,7 @@ def _load_python(path: Path) -> Program:
 
 
 def _load_assembly(path: Path) -> Program:
-    from neuromachine.isa.assembler import assemble, parameters
+    from neuromachine.isa.assembler import assemble, description, parameters
 
     text = read_text(path)
     filename = path.name if path.parent == SHIPPED_FOLDER else str(path)
@@ -144,7 +144,7 @@ def _load_assembly(path: Path) -> Program:
         filename,
         lambda job, /, **params: assemble(text, filename, params),
         {name: Parameter(type(x), x) for name, x in parameters(text, filename).items()},
-        about=text.partition("\n")[0].lstrip("#; "),
+        about=description(text),
     )
 
 

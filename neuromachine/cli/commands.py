@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from neuromachine.api import Machine, Result, summary, to_json, world
-from neuromachine.api.task import Build
+from neuromachine.api.build import Build
 from neuromachine.errors import InputError
 from neuromachine.files.access import suffix_of
 from neuromachine.report.document import document, plain
@@ -108,15 +109,17 @@ def asm(program: str, params: dict[str, str], output: str | None) -> None:
 
 @command_line.command()
 @program_options
+@click.option("--full-data", is_flag=True, help="Also write large blocks of data.")
 @machine_options
-def disasm(**options: Any) -> None:
+def disasm(full_data: bool, **options: Any) -> None:
     """Print any program's machine code as assembly."""
     from neuromachine.isa.disassembler import disassemble
 
     build, destination = _build(options, None)
+    listing = cache(lambda: disassemble(build.image, full_data=full_data))
     destination.deliver(
-        lambda: "\n".join(map(printable, disassemble(build.image).splitlines())),
-        lambda: _image_document("disasm", build, assembly=disassemble(build.image)),
+        lambda: "\n".join(map(printable, listing().splitlines())),
+        lambda: _image_document("disasm", build, assembly=listing()),
     )
 
 

@@ -18,7 +18,7 @@ COMMENT = "# "
 _REMARKS = (COMMENT, "sep=")
 # What stands for a missing number counts too, so that its row is not taken for a header.
 _NUMBER = re.compile(
-    r"\s*([-+\u2212]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf)|nan|#?n/?a|#[\w/]+[!?])\s*",
+    r"\s*([-+\u2212]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf)|nan|#?n/?a|#[\w/]+[!?])\s*",
     re.IGNORECASE,
 )
 _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
@@ -88,7 +88,7 @@ def read_table(path: FilePath) -> Table:
     if delimiter == " ":
         text = re.sub(rf"^{COMMENT}.*|^ +| +$", "", text, flags=re.MULTILINE)
     *top, body = text.split("\n", start - 1)
-    above = dict(_rows(path, "\n".join(top), delimiter, 1))
+    above = {line: _trimmed(row) for line, row in _rows(path, "\n".join(top), delimiter, 1)}
     _, first = next(_rows(path, body, delimiter, start))
     header = _header(path, above, len(_trimmed(first)))
     width = len(header or _trimmed(first))
@@ -132,7 +132,7 @@ def _split_if_plain(text: str, delimiter: str, width: int) -> list[str]:
 
 def _header(path: FilePath, above: dict[int, list[str]], width: int) -> list[str]:
     """Titles, notes and units may stand above the numbers too. The header is the widest row."""
-    rows = {line: _trimmed(row) for line, row in above.items() if not row[0].startswith(_REMARKS)}
+    rows = {line: row for line, row in above.items() if row and not row[0].startswith(_REMARKS)}
     header = max(rows.values(), key=len, default=[])
     if width == 1 and len(header) == 1 and max(rows) - 1 in rows:
         line = max(rows)
@@ -180,9 +180,10 @@ def _float_or_nan(cell: str) -> float:
 
 def _trimmed(row: list[str]) -> list[str]:
     """Spreadsheets pad rows with empty cells."""
-    while row and not row[-1].strip():
-        row = row[:-1]
-    return row
+    end = len(row)
+    while end and not row[end - 1].strip():
+        end -= 1
+    return row[:end]
 
 
 def _fitted(row: list[str], width: int, path: FilePath, line: int) -> list[str]:

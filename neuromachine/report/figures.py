@@ -56,7 +56,7 @@ def _known(figures: dict[str, Any], overflows: int | None) -> dict[str, str]:
             counted(mapping["stages"], "stage"),
         )
         rows["Mapping"] = (
-            f"{mapping['name']}: {replicas} of {stages}, {counted(mapping['width'], 'node')} wide; "
+            f"{mapping['name']}: {replicas} of {stages} of {counted(mapping['width'], 'node')}; "
             f"{counted(mapping['samples_a_step'], 'sample')} a step"
         )
     if isinstance(fixed := figures.get("fixed_point"), dict) and "calibrated_on" in fixed:

@@ -68,7 +68,7 @@ def test_replay_writes_deliveries(command):
 
 def test_compile_prints_the_plan_and_writes_an_image_that_runs(command):
     plan = command(f"compile model.onnx {SMALL} --mapping tensor -o m.nmx --json plan.json").out
-    assert "tensor: 1 replica of 1 stage, 2 nodes wide" in plan
+    assert "tensor: 1 replica of 1 stage of 2 nodes" in plan
     assert "\ndense " in plan
     assert json.loads(Path("plan.json").read_text())["result"]["plan"][0]["layer"] == "dense"
     command(f"run m.nmx {SMALL} --input x.npy --output y.npz")

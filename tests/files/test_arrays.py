@@ -1,7 +1,10 @@
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from neuromachine.builder.job import UNNAMED
@@ -115,3 +118,12 @@ def test_files_that_are_not_plain_arrays_are_refused(tmp_path):
     for name in [*names, "absent.npy", "table.xlsx"]:
         with pytest.raises(InputError, match=name):
             read_arrays(tmp_path / name)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from([*'12,;. \t"#a-', "\n", "\n", "# ", "sep="]), max_size=14))
+def test_any_text_gives_numbers_or_a_message(tmp_path_factory, pieces):
+    with suppress(InputError):
+        array = read_csv(tmp_path_factory.getbasetemp(), "".join(pieces))
+        assert array.ndim == 2
+        assert array.size

@@ -1,0 +1,95 @@
+"""What the first rank does before and after a simulation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from neuromachine.errors import InputError
+from neuromachine.files.access import FilePath, check_writable
+from neuromachine.files.arrays import (
+    Source,
+    read_array,
+    write_arrays,
+)
+from neuromachine.isa.image import Array, Image
+from neuromachine.simulation.host import Host
+from neuromachine.simulation.result import Result
+
+from .build import Build, origin
+from .checking import Reference, accuracy
+from .models import CompiledImage, bound_inputs, inputs_to_feed
+from .programs import Script
+
+
+@dataclass(frozen=True)
+class Run:
+    """A request to run a program, and to judge and keep its outputs."""
+
+    build: Build
+    timing_only: bool
+    labels: Source | None
+    check: bool
+    output: FilePath | None
+
+    def prepare(self) -> tuple[bool, Script | None]:
+        """Refuse all that can be refused beforehand.
+
+        Returns what the other ranks must know: whether nodes run Python, and its script.
+        """
+        uses = {"--output": self.output, "--labels": self.labels, "--check": self.check or None}
+        needing_outputs = [option for option, value in uses.items() if value is not None]
+        if self.timing_only and needing_outputs:
+            raise InputError(f"--timing-only computes no values for {needing_outputs[0]}")
+        if self.output is not None:
+            check_writable(self.output, ".npz", keep=[*self.build.files, self.labels])
+        _ = self.build.values, self._label_values, self._reference
+        image, inputs = self.image_and_inputs
+        if needing_outputs and not (image and image.outputs):
+            raise self.build.inapplicable(needing_outputs[0], "programs with outputs")
+        if image and self._label_values is not None:
+            blanks = Host(image, inputs, self.build.job.seed, timing_only=False).outputs()
+            accuracy(blanks, self._label_values)  # Labels that do not fit should cost no run.
+        return self.build.program.runs_on_nodes, self.build.program.script
+
+    @cached_property
+    def image_and_inputs(self) -> tuple[Image | None, dict[str, Array]]:
+        build = self.build
+        if not build.program.runs_on_nodes:
+            return build.image, inputs_to_feed(build.image, build.job.inputs)
+        build.refuse_compiler_options({})
+        if build.job.inputs:
+            raise build.inapplicable("--input", "programs with inputs")
+        return None, {}
+
+    def conclude(self, result: Result) -> dict[str, Any]:
+        """Write the outputs, and return the figures that they add to the result."""
+        build, figures = self.build, dict[str, Any]()
+        if self.output is not None:
+            write_arrays(self.output, result.outputs)
+        if build.program.report and not self.timing_only:
+            with build.blamed():
+                figures |= build.program.report(build.job, result.outputs)
+        if self._label_values is not None:
+            figures |= accuracy(result.outputs, self._label_values)
+        if self._reference:
+            inputs = result.inputs | bound_inputs(build.image, build.job.inputs)
+            figures |= self._reference.differences(inputs, result.outputs)
+        return figures
+
+    def request(self) -> dict[str, Any]:
+        labels = None if self.labels is None else origin(self.labels)
+        options = {"timing_only": self.timing_only, "labels": labels, "check": self.check}
+        return {"command": "run", **self.build.request(), **options}
+
+    @cached_property
+    def _label_values(self) -> Array | None:
+        return None if self.labels is None else read_array(self.labels, "labels")
+
+    @cached_property
+    def _reference(self) -> Reference | None:
+        if not self.check:
+            return None
+        image, _ = self.image_and_inputs
+        if not isinstance(image, CompiledImage):
+            raise self.build.inapplicable("--check", "ONNX models")
+        return Reference(image.model)
