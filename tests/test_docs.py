@@ -9,7 +9,7 @@ import pytest
 from neuromachine.cli.status import exit_status
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE = re.compile(r"\.(onnx|asm|py|nmx|np[yz]|csv|toml)$")
 WRITING_OPTIONS = {"-o", "--output", "--json", "--deliveries"}

@@ -1,6 +1,6 @@
 """What the first rank does before and after a simulation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -67,8 +67,9 @@ class Run:
         if self.output is not None:
             write_arrays(self.output, result.outputs)
         if build.program.report and not self.timing_only:
+            job = replace(build.job, inputs=result.inputs)
             with build.blamed():
-                figures |= build.program.report(build.job, result.outputs)
+                figures |= build.program.report(job, result.outputs)
         if self._label_values is not None:
             figures |= accuracy(result.outputs, self._label_values)
         if self._reference:

@@ -6,12 +6,14 @@ from .code import Code
 from .farm import farm
 from .inputs import InputForm, bind_inputs, name_inputs, random_input
 from .job import Job
+from .problem import Input, take_inputs
 from .processor import Variable
 from .shares import Share
 
 __all__ = [
     "Builder",
     "Code",
+    "Input",
     "InputForm",
     "Job",
     "Share",
@@ -21,4 +23,5 @@ __all__ = [
     "farm",
     "name_inputs",
     "random_input",
+    "take_inputs",
 ]

@@ -1,12 +1,12 @@
 """A whole program: the code of its nodes and of the host, and its inputs and outputs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike, DTypeLike
 
 from neuromachine.errors import InputError
-from neuromachine.isa.image import Image, Port
+from neuromachine.isa.image import Array, Image, Port
 from neuromachine.isa.operands import View, streamed_view
 from neuromachine.isa.table import HOST
 from neuromachine.machine import Settings
@@ -48,6 +48,10 @@ class Builder:
         values = None if example is None else machine_array(example)
         port = Port(name, streamed, values, shown_as, scale)
         return self._port(self._inputs, port, shape, dtype)
+
+    def inputs(self, arrays: Mapping[str, Array]) -> dict[str, View]:
+        """An input for each of `take_inputs`' arrays, which is also its example."""
+        return {name: self.input(name, x.shape, x.dtype, example=x) for name, x in arrays.items()}
 
     def output(
         self,

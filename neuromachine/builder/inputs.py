@@ -43,7 +43,7 @@ def bind_inputs(
     Samples follow each other along the first axis. Inputs that were not given are left out.
     """
     arrays = {
-        name: _cast(name, _shaped(name, np.asarray(array), forms[name]), forms[name].dtype)
+        name: cast_input(name, _shaped(name, np.asarray(array), forms[name]), forms[name].dtype)
         for name, array in name_inputs(forms, given).items()
     }
     counts = {
@@ -83,7 +83,7 @@ def _squeezed(shape: tuple[int, ...]) -> list[int]:
     return [extent for extent in shape if extent != 1]
 
 
-def _cast(name: str, array: Array, dtype: str) -> Array:
+def cast_input(name: str, array: Array, dtype: str) -> Array:
     if array.dtype.kind not in "biuf":
         raise InputError(f"input {name!r} holds {array.dtype}, not real numbers")
     if array.dtype == dtype:
