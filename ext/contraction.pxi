@@ -75,14 +75,21 @@ cdef inline bint _makes_matrices(const Product* job) noexcept:
     cdef int64_t macs = job.factors[0].own.size * job.factors[1].own.size * job.depth_nest.size
     if macs == 0 or job.exact_depth == 0:
         return False
-    return job.batch_nest.size == 1 or (job.batch_nest.size > 1 and macs >= MIN_MATRIX_MACS)
+    if job.batch_nest.size <= 1:
+        return job.batch_nest.size == 1
+    # Vectors whose elements interleave in memory, as with channels last, are better taken together.
+    return macs >= MIN_MATRIX_MACS and not (
+        min(job.factors[0].own.size, job.factors[1].own.size) == 1
+        and job.batch_nest.axes[0].extent >= 16
+        and job.batch_nest.axes[0].strides[0] == job.batch_nest.axes[0].strides[1] == 1
+    )
 
 
 cdef inline void _choose_blocks(Product* job) noexcept:
     """Columns are the result's faster axes for BLAS, and else the longer side."""
     cdef const Nest* x = &job.factors[0].own
     cdef const Nest* w = &job.factors[1].own
-    cdef int64_t columns = 2 * BLOCK_SIDE, depth = job.exact_depth
+    cdef int64_t rows = BLOCK_SIDE, columns = 2 * BLOCK_SIDE, depth = job.exact_depth
     cdef bint large = suits_blas(x.size, w.size, job.depth_nest.size)
     cdef bint swapped = (
         llabs(x.axes[0].strides[0]) < llabs(w.axes[0].strides[0]) if large else x.size > w.size
@@ -95,8 +102,10 @@ cdef inline void _choose_blocks(Product* job) noexcept:
             depth = min(depth, THIN_BLOCK_SIZE // min(job.right.own.size, columns))
     first_tile(&job.batch, &job.batch_nest, 1)
     first_tile(&job.depth, &job.depth_nest, depth)
-    first_tile(&job.left.tile, &job.left.own, BLOCK_SIDE)
     first_tile(&job.right.tile, &job.right.own, columns)
+    if not large and job.left.own.size > BLAS_MIN_SIDE:
+        rows = min(rows, THIN_BLOCK_SIZE // 4 // job.right.tile.size)
+    first_tile(&job.left.tile, &job.left.own, rows)
 
 
 cdef inline bint _lies_along_depth(const Product* job, const Factor* factor) noexcept:

@@ -8,8 +8,8 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITE, PyBuffer_Release, PyO
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.math cimport (
-    INFINITY, M_2_PI, M_LN2, M_LOG2E, M_PI, atan, copysign, cos, floorf, fmodf, log, logf, powf,
-    rint, rintf, sqrt, sqrtf, truncf,
+    INFINITY, M_2_PI, M_LN2, M_LOG2E, M_PI, atan, copysign, copysignf, cos, fabsf, floorf, fmodf,
+    log, logf, powf, rint, rintf, sqrt, sqrtf, truncf,
 )
 from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, llabs, malloc

@@ -13,18 +13,19 @@ ctypedef fused number_t:
 
 cdef inline number_t larger(number_t a, number_t b) noexcept:
     """NaN if either is."""
-    return a if (a > b) | (a != a) else b
+    cdef number_t chosen = a if a > b else b
+    return a if a != a else chosen
 
 
 cdef inline number_t smaller(number_t a, number_t b) noexcept:
     """NaN if either is."""
-    return a if (a < b) | (a != a) else b
+    cdef number_t chosen = a if a < b else b
+    return a if a != a else chosen
 
 
 cdef inline float _limited(float x, float limit) noexcept:
     """NaN stays NaN."""
-    x = limit if x > limit else x
-    return -limit if x < -limit else x
+    return copysignf(limit if fabsf(x) > limit else x, x)
 
 
 cdef inline double _power_of_two(int64_t exponent) noexcept:
@@ -68,15 +69,16 @@ cdef inline float real_erf(float x) noexcept:
     """tanh of an odd polynomial, which is a minimax fit to the relative error on [0, 4]."""
     cdef double t = _limited(x, 4)
     cdef double s = t * t
-    cdef double high = 8.7639790172e-05 + s * (-5.6690158142e-06 + s * 1.4189305011e-07)
-    cdef double middle = -1.9182718751e-04 + s * (-6.1978935562e-04 + s * high)
-    return <float>_tanh(t * (1.1283792743 + s * (0.10276905491 + s * middle)))
+    cdef double low = 1.1283792461 + s * (0.10276989743 - s * 1.9543361356e-4)
+    cdef double middle = -6.1462504447e-4 + s * 8.4461845847e-5
+    cdef double high = -4.7546426778e-6 + s * (2.2158895829e-8 + s * 5.6893803232e-9)
+    return <float>_tanh(t * (low + (s * s * s) * (middle + (s * s) * high)))
 
 
 cdef inline float real_mod(float a, float b) noexcept:
     cdef float rest = fmodf(a, b)
     if rest == 0:
-        return <float>copysign(0, b)
+        return copysignf(0, b)
     return rest + b if (rest < 0) != (b < 0) else rest
 
 

@@ -178,7 +178,18 @@ cdef vectorised _convert_integers(
     cdef const int64_t* shift = sources[2]
     cdef const int64_t* zero = sources[3]
     cdef int128_t exact
-    cdef int64_t i
+    cdef int64_t x_bits = 0, multiplier_bits = 0, zero_bits = 0, odd_shifts = 0, i
+    for i in range(n):
+        x_bits |= x[i] ^ (x[i] >> 63)
+        multiplier_bits |= multiplier[i] ^ (multiplier[i] >> 63)
+        zero_bits |= zero[i] ^ (zero[i] >> 63)
+        odd_shifts |= (shift[i] < 1) | (shift[i] > 62)
+    if not odd_shifts and (<int128_t>x_bits + 1) * (<int128_t>multiplier_bits + 1) >> 62 == 0 and (
+        zero_bits >> 62 == 0
+    ):
+        for i in range(n):  # The usual case, in which 64 bits are enough.
+            y[i] = shifted_right(x[i] * multiplier[i], shift[i]) + zero[i]
+        return
     for i in range(n):
         exact = integer_shifted(<int128_t>x[i] * multiplier[i], shift[i]) + zero[i]
         if exact == <int64_t>exact:

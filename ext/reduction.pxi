@@ -45,10 +45,11 @@ cdef vectorised _fold_across(
     int function, wide_t* totals, int64_t* places, const wide_t* x, int64_t n, int64_t position
 ) noexcept:
     """Take one more element into each of `n` results."""
-    cdef int64_t i
+    cdef int64_t place, i
     if _finds_position(function):
         for i in range(n):
-            places[i] = position if _beats[wide_t](function, x[i], totals[i]) else places[i]
+            place = places[i]
+            places[i] = position if _beats[wide_t](function, x[i], totals[i]) else place
     _fold(function, totals, x, n)
 
 
@@ -57,12 +58,14 @@ cdef vectorised _fold_along(
 ) noexcept:
     """Take `n` more elements into one result, by folding their upper half onto the lower."""
     cdef wide_t folded[CHUNK]
+    cdef const wide_t* rest = x
     cdef int64_t half, i = 0
-    memmove(folded, x, n * sizeof(wide_t))
+    memmove(folded, x, (n - n // 2) * sizeof(wide_t))
     while n > 1:
         half = n // 2
         n -= half
-        _fold(function, &folded[0], &folded[n], half)
+        _fold(function, &folded[0], rest + n, half)
+        rest = folded
     if _finds_position(function) and _beats[wide_t](function, folded[0], total[0]):
         while _beats[wide_t](function, folded[0], x[i]):
             i += 1

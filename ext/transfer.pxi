@@ -54,6 +54,22 @@ cdef inline int64_t _move_row(
     return overflows
 
 
+cdef inline void _move_four(float* target, const source_t* source) noexcept:
+    cdef float values[4]
+    _move_row(&values[0], 1, source, 1, 4)
+    memmove(target, values, sizeof(values))
+
+
+cdef inline void _move_short_row(float* target, const source_t* source, int64_t length) noexcept:
+    """4 to 16 elements, as in small images, in vectors that overlap instead of leaving a rest."""
+    cdef int64_t last = length - 4
+    _move_four(target, source)
+    if length > 8:
+        _move_four(target + 4, source + 4)
+        _move_four(target + last - 4, source + last - 4)
+    _move_four(target + last, source + last)
+
+
 cdef inline int64_t _move_plane(
     target_t* target, const Patch* to, const source_t* source, const Patch* of
 ) noexcept:
@@ -64,7 +80,10 @@ cdef inline int64_t _move_plane(
     cdef int64_t step = of.strides[turned], pitch = of.strides[not turned]
     cdef int64_t overflows = 0, row, i
     cdef target_t repeated
-    if target_step == 1 and step == 1:
+    if target_t is float and target_step == 1 and step == 1 and 4 <= length <= 16:
+        for row in range(rows):
+            _move_short_row(<float*>target + row * target_pitch, source + row * pitch, length)
+    elif target_step == 1 and step == 1:
         for row in range(rows):
             overflows += _move_row(target + row * target_pitch, 1, source + row * pitch, 1, length)
     elif target_step == 1 and step == 0:
