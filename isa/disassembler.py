@@ -134,7 +134,8 @@ def _identifiers(names: Iterable[str]) -> Iterator[str]:
     """Distinct names that the assembler accepts, as close as possible to the given ones."""
     taken, numbers = {*NAMES, *keyword.kwlist, "__debug__"}, count(1)
     for name in names:
-        stem = chosen = re.sub(r"\W+|^(?=\d|$|block\d+$)", "_", name, flags=re.ASCII)
+        stem = "_".join(re.findall(r"\w+", name, re.ASCII))
+        stem = chosen = f"_{stem}" if re.match(r"\d|$|block\d+$", stem) else stem
         while chosen in taken:
             chosen = f"{stem}_{next(numbers)}"
         taken.add(chosen)
@@ -144,7 +145,7 @@ def _identifiers(names: Iterable[str]) -> Iterator[str]:
 def _type_text(segment: Segment, port: Port | None) -> str:
     shape: list[object] = list(segment.shape)
     if port and port.streamed:
-        shape[0] = "samples" if shape[0] == 1 else f"samples * {shape[0]}"
+        shape[:1] = ["samples" if shape[:1] in ([], [1]) else f"samples * {shape[0]}"]
     text = _shape_text(segment.dtype, shape)
     text += f".shown_as({_quoted(port.dtype)})" if port and port.dtype else ""
     return text + (f".scaled({float(port.scale)})" if port and port.scale is not None else "")

@@ -11,7 +11,8 @@ from .errors import InputError, unknown
 from .indexing import Position, subscript
 from .operands import Register, View
 from .source import AssemblyError, Line
-from .values import FUNCTIONS, METHODS, NAMES, PROPERTIES, TensorType, expect, kind, number
+from .table import ELEMENT_TYPES
+from .values import FUNCTIONS, METHODS, NAMES, PROPERTIES, TensorType, expect, kind, number, retyped
 
 MAX_INTEGER_BITS = 128
 
@@ -132,7 +133,7 @@ def _property(value: object, name: str) -> Any:
     view = expect(value, View)
     if name not in PROPERTIES:
         raise unknown("property", name, PROPERTIES)
-    return getattr(view, name)
+    return retyped(view, name) if name in ELEMENT_TYPES else getattr(view, name)
 
 
 def _unary(sign: ast.unaryop, value: Any) -> Any:

@@ -19,6 +19,7 @@ from .forms import DEFAULTS, expand, short_mnemonic
 from .indexing import Position, subscript
 from .operands import Label, Operand, Register, View
 from .table import ANY, HOST, MNEMONICS
+from .values import retyped
 from .writer import broadcast_sources
 
 _PARTNERS = {HOST: "host", ANY: "any"}
@@ -129,6 +130,9 @@ def _operand_text(operand: Operand, name: str, tensors: Sequence[tuple[str, View
 
 def view_text(view: View, name: str, tensor: View) -> str:
     """A view of the tensor with this name."""
+    if view.dtype != tensor.dtype:
+        with suppress(InputError):
+            name, tensor = f"{name}.{view.dtype}", retyped(tensor, view.dtype)
     if view == tensor:
         return name
     if view.dtype == tensor.dtype:
@@ -204,7 +208,10 @@ def _slice(start: object, length: int | Register, step: int, extent: int | Regis
     if isinstance(start, int) and isinstance(length, int) and isinstance(extent, int):
         stop = start + (length - 1) * step + (1 if step > 0 else -1)
         first, end = (0, extent) if step > 0 else (extent - 1, -1)
-        ends = (None if start == first else start, None if stop == end else stop)
+        ends = (
+            None if start == first else start,
+            None if len(range(start, end, step)) == length else stop,
+        )
         return slice(*ends, None if step == 1 else step)
     if start == 0:
         return slice(None if length == extent else length)

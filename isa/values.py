@@ -11,7 +11,7 @@ import numpy as np
 from .errors import InputError
 from .image import Array
 from .indexing import Position, moved
-from .operands import REGISTER_NAMES, Register, Scalar, View, streamed_view
+from .operands import ELEMENT_BYTES, REGISTER_NAMES, Register, Scalar, View, streamed_view
 from .table import ANY, ELEMENT_TYPES, HOST
 
 MAX_RANGE = 2**22
@@ -38,7 +38,7 @@ class TensorType:
             match Position.of(items[0]):
                 case Position([(register, rows)], 0) if register == NAMES["samples"]:
                     items[0] = rows
-        shape = tuple(expect(item, int) for item in items)
+        shape = tuple(int(expect(item, int)) for item in items)
         if any(extent < 0 for extent in shape):
             raise InputError(f"the shape {shape} has a negative extent")
         return replace(self, shape=shape, streamed=streamed)
@@ -46,7 +46,7 @@ class TensorType:
 
 def streamed_rows(sample: View) -> View:
     """What a streamed port's name stands for. If a sample is one row, `x[i]` is that row."""
-    return streamed_view(sample[0] if sample.shape[0] == 1 else sample)
+    return streamed_view(sample[0] if sample.shape[:1] == (1,) else sample)
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _extents(*values: object) -> list[Scalar]:
 def block(value: object, tensor: TensorType, *, any_length: bool = False) -> Array:
     """Data as an array of the tensor's type and shape, or with another first extent."""
     if value is ...:
-        raise InputError("the listing left these values out; disassemble with the data in full")
+        raise InputError("the listing left these values out; use disasm --full-data")
     if math.prod(tensor.shape) > MAX_DATA_ELEMENTS:
         raise InputError(f"a tensor with data has at most {MAX_DATA_ELEMENTS:,} elements")
     if isinstance(value, bytes):
@@ -149,6 +149,13 @@ def _view(
     return moved(replace(base.strided(extents, steps), dtype=element_type), Position.of(offset))
 
 
+def retyped(tensor: View, dtype: str) -> View:
+    """A tensor's bytes, as a vector of another element type."""
+    if tensor.offset or tensor.indices or not tensor.is_dense:
+        raise InputError("only a whole tensor can be seen as another type")
+    return View.dense(tensor.segment, dtype, [tensor.size_bytes // ELEMENT_BYTES[dtype]])
+
+
 def _range(*ends: object) -> range:
     values = range(*integers(*ends))
     if len(values) > MAX_RANGE:
@@ -186,7 +193,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sqrt": lambda x: math.sqrt(number(x)),
     "view": _view,
 }
-PROPERTIES = ("T", "shape", "size")
+PROPERTIES = ("T", "shape", "size", *ELEMENT_TYPES)
 METHODS: dict[type, dict[str, Callable[..., Any]]] = {
     View: {
         "broadcast_to": lambda view, *shape: view.broadcast_to(_extents(*shape)),

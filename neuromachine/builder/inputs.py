@@ -69,9 +69,9 @@ def _shaped(name: str, array: Array, form: InputForm) -> Array:
     """Axes of 1 may be added or missing, and rows may be flat. Nothing else is guessed."""
     if array.shape == form.shape:
         return array
-    shape = form.shape
-    if form.streamed and shape and prod(shape) and array.size >= prod(shape):
-        shape = (array.size // prod(shape) * shape[0], *shape[1:])
+    shape, size = form.shape, prod(form.shape)
+    if form.streamed and shape and 0 < size <= array.size:
+        shape = (array.size // size * shape[0], *shape[1:])
     flat_rows = (*shape[:1], prod(shape[1:]))
     if _squeezed(array.shape) in (_squeezed(shape), _squeezed(flat_rows)):
         return array.reshape(shape)
