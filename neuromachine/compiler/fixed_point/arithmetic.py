@@ -12,6 +12,7 @@ import numpy as np
 from neuromachine.compiler.primitives import Access, Argument
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Array
+from neuromachine.isa.operands import ELEMENT_BYTES
 
 from .nest import Nest, Term
 from .scales import WIDE, Form, exponent_above, integers, wide_scale
@@ -70,6 +71,8 @@ def _add(nest: Nest, a: Operand, b: Operand, reach: float) -> Term:
         return _add(nest, b, a, reach)
     if not isinstance(b, Term):
         return Term(a.source, reach, a.scale, a.offset + b)
+    if ELEMENT_BYTES[a.dtype] < ELEMENT_BYTES[b.dtype]:
+        a, b = b, a  # The narrow one may come from afar, and is widened only on arrival.
     first = replace(a, offset=a.offset + b.offset)
     scale = wide_scale(max(a.room, b.room, reach))
     total = nest.convert(b, WIDE, scale, plus=nest.convert(first, WIDE, scale).source)

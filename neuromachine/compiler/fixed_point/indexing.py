@@ -1,5 +1,7 @@
-"""Moves small arrays, such as a scale for each channel, between tensors' axes and loops."""
+"""Accesses, and the ways between tensors' axes and loops for arrays such as channels' scales."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -14,6 +16,20 @@ def whole(tensor: Tensor) -> tuple[tuple[int, ...], Access]:
     axes = [axis for axis, length in enumerate(tensor.shape) if length != 1]
     terms = (((axes.index(a), 1),) if a in axes else () for a in range(len(tensor.shape)))
     return tuple(tensor.shape[axis] for axis in axes), Access(tensor, tuple(map(Index, terms)))
+
+
+def along(tensor: Tensor, loops: Sequence[int]) -> Access:
+    """The access in which each axis follows one of these loops."""
+    return Access(tensor, tuple(Index(((loop, 1),)) for loop in loops))
+
+
+def renumbered(access: Access, loops: list[int]) -> Access:
+    """The same access in a nest that has only these loops."""
+    indices = (
+        Index(tuple((loops.index(loop), step) for loop, step in terms), offset)
+        for terms, offset in access.indices
+    )
+    return replace(access, indices=tuple(indices))
 
 
 def by_loop(values: Array, access: Access, extents: tuple[int, ...]) -> Array:

@@ -120,8 +120,8 @@ class Lowering:
         form, result = self._form(tensor), replace(primitive.result, tensor=storage[tensor].tensor)
         # Padding may be beyond the source's scale, so then the source is rescaled beforehand.
         if source and Form(source.dtype, source.step) != form and not primitive.reads[0].fill:
-            self._nest(primitive).convert(source, form.dtype, form.scale)
-            self._program.redirect(result)
+            nest = self._nest(primitive)
+            nest.finish(nest.rounded(source, form), result.tensor)
         else:
             arguments = (self._rescaled(x, form, primitive),)
             self._program.primitives.append(replace(primitive, result=result, arguments=arguments))
@@ -129,14 +129,13 @@ class Lowering:
     def _map(self, primitive: Map | Curve) -> None:
         nest, reach = self._nest(primitive), self._range(primitive.result).reach
         operands = [self._operand(argument, primitive) for argument in primitive.arguments]
-        first = len(self._program.primitives)
         if isinstance(primitive, Curve):
             assert isinstance(operands[0], Term)
             table = Table(nest, primitive, self._format, reach)
             term = table.apply(operands[0], self._range(primitive.arguments[0]))
         else:
             term = apply(nest, primitive.mnemonic, operands, reach)
-        self._store(nest, term, first)
+        self._store(nest, term)
 
     def _produce(
         self,
@@ -147,18 +146,19 @@ class Lowering:
         offset: Array | float = 0.0,
     ) -> None:
         """Emit a primitive on integers. Scale and offset are its result's, as in a `Term`."""
-        first, result = len(self._program.primitives), self._nest(primitive).temporary(dtype)
-        self._program.primitives.append(replace(primitive, result=result, arguments=(*arguments,)))
         extents, access = whole(primitive.result.tensor)
+        nest = Nest(self._program, primitive.layer, extents, access)
+        result = replace(primitive.result, tensor=nest.temporary(dtype).tensor)
+        self._program.primitives.append(replace(primitive, result=result, arguments=(*arguments,)))
         scale, offset = (
             by_loop(by_element(np.asarray(each), result, primitive.extents), access, extents)
             for each in (scale, offset)
         )
         term = Term(replace(access, tensor=result.tensor), self._range(access).reach, scale, offset)
-        self._store(Nest(self._program, primitive.layer, extents, access), term, first)
+        self._store(nest, term)
 
-    def _store(self, nest: Nest, term: Term, first: int) -> None:
-        """Give a result its width. The primitives from `first` on have computed it."""
+    def _store(self, nest: Nest, term: Term) -> None:
+        """Give a result its width."""
         tensor, source, storage = nest.result.tensor, term.source, self._storage
         in_place = (source.indices, source.tensor.shape) == (nest.result.indices, tensor.shape)
         if tensor.dtype == REAL and storage.width(tensor) is Width.RAW and in_place:
@@ -166,11 +166,7 @@ class Lowering:
             storage.held[tensor] = Held(source.tensor, *numbers)
             return
         form = storage.form_of_result(tensor, term)
-        source = nest.rounded(term, form)
-        if len(self._program.primitives) == first:
-            nest.emit("copy", source)
-        last = self._program.primitives[-1].result
-        self._program.redirect(replace(last, tensor=storage.hold(tensor, form)))
+        nest.finish(nest.rounded(term, form), storage.hold(tensor, form))
 
     def _nest(self, primitive: Primitive) -> Nest:
         return Nest(self._program, primitive.layer, primitive.extents, primitive.result)

@@ -23,6 +23,7 @@ from neuromachine.compiler.primitives import (
 from .calibration import calibrate
 from .samples import Samples
 from .scales import REAL, Range, power_above
+from .simplify import constant_number
 
 HUGE = 1000
 LEAST_LEVEL = 4096.0
@@ -50,6 +51,8 @@ def tame_masks(network: Network, ranges: Mapping[Tensor, Range], samples: Sample
 
     cut = {each: _cut(each, level) for each in sources if _mask_size(each, ranges) >= 4 * level}
     if cut or inputs:
+        maxima = [each for each in network.primitives if isinstance(each, Reduce)]
+        cut |= _tests(network.primitives, _downstream(masked, maxima), level)
         tamed = replace(network, primitives=tuple(cut.get(p, p) for p in network.primitives))
         arrays = {each: samples.arrays[each].clip(-level) for each in inputs}
         after = calibrate(tamed, replace(samples, arrays={**samples.arrays, **arrays}))
@@ -120,6 +123,19 @@ def _cut(primitive: Primitive, level: float) -> Primitive:
         return Access(tensor, argument.indices, float(np.clip(argument.fill, -level, level)))
 
     return replace(primitive, arguments=tuple(map(limited, primitive.arguments)))
+
+
+def _tests(
+    primitives: Sequence[Primitive], masked: set[Tensor], level: float
+) -> dict[Primitive, Primitive]:
+    """Tests for equality with the old mask, which find empty rows, as tests for the new one."""
+    return {
+        each: replace(each, mnemonic="compare.lt", arguments=(each.reads[0], -level / 2))
+        for each in primitives
+        if isinstance(each, Map) and each.mnemonic == "compare.eq"
+        if each.reads[0].tensor in masked
+        if (constant_number(each.arguments[1], each) or 0) <= -4 * level
+    }
 
 
 def _alike(before: Range, after: Range) -> bool:

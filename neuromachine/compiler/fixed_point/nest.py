@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from neuromachine.compiler.primitives import Access, Argument, Index, Map, Primitive, Tensor
+from neuromachine.compiler.primitives import Access, Argument, Map, Primitive, Tensor
 from neuromachine.isa.image import Array
 
+from .indexing import along, renumbered
 from .scales import WIDE, Form, integers, multiplier_and_shift, range_of, wide_scale
 
 
@@ -66,33 +67,47 @@ class Program:
             self._constants[key] = self.tensor(stem, value.shape, value.dtype.name, value)
         return self._constants[key]
 
-    def redirect(self, result: Access) -> None:
-        """Let the last primitive write to a tensor of the model's, in place of a temporary one."""
-        self.primitives[-1] = replace(self.primitives[-1], result=result)
-
 
 class Nest:
-    """The loops of one primitive. Every step has the shape of that primitive's result."""
+    """The loops of one primitive, and the maps that take its place."""
 
     def __init__(self, program: Program, layer: str, extents: tuple[int, ...], result: Access):
         self.program, self.layer, self.extents, self.result = program, layer, extents, result
+        self._first = len(program.primitives)
 
     def temporary(self, dtype: str) -> Access:
         like = self.result.tensor
         return replace(self.result, tensor=self.program.tensor(like.name, like.shape, dtype))
 
     def emit(self, mnemonic: str, *arguments: Argument, dtype: str = WIDE) -> Access:
-        result = self.temporary(dtype)
-        self.program.primitives.append(Map(self.layer, self.extents, result, arguments, mnemonic))
+        """Append a map. What is only repeated along a loop, such as a divisor, stays small."""
+        reads = [each for each in arguments if isinstance(each, Access)]
+        loops = sorted({loop for read in reads for i in read.indices for loop, _ in i.terms})
+        extents = tuple(self.extents[loop] for loop in loops)
+        if extents == self.extents:
+            result = self.temporary(dtype)
+        else:
+            result = along(self.program.tensor(self.result.tensor.name, extents, dtype), loops)
+        own = tuple(renumbered(a, loops) if isinstance(a, Access) else a for a in arguments)
+        step = Map(self.layer, extents, renumbered(result, loops), own, mnemonic)
+        self.program.primitives.append(step)
         return result
+
+    def finish(self, source: Access, tensor: Tensor) -> None:
+        """Make these integers the result: by letting the last step write there, if it can."""
+        steps = self.program.primitives
+        if len(steps) > self._first and source.tensor.shape == tensor.shape:
+            steps[-1] = replace(steps[-1], result=replace(steps[-1].result, tensor=tensor))
+        else:
+            result = replace(self.result, tensor=tensor)
+            steps.append(Map(self.layer, self.extents, result, (source,), "copy"))
 
     def constant(self, values: Array) -> Argument:
         """Integers with an axis for each loop, as an argument."""
         if values.min() == values.max():
             return int(values.min())
         loops = [loop for loop, length in enumerate(values.shape) if length > 1]
-        tensor = self.program.constant(self.result.tensor.name, values.squeeze())
-        return Access(tensor, tuple(Index(((loop, 1),)) for loop in loops))
+        return along(self.program.constant(self.result.tensor.name, values.squeeze()), loops)
 
     def convert(self, term: Term, dtype: str, scale: float, plus: Access | None = None) -> Term:
         """The same reals in another type and scale. `plus`, at that scale, replaces the offset."""

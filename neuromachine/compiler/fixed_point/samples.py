@@ -65,6 +65,8 @@ def _stacked(name: str, array: Array, tensor: Tensor) -> Array:
         shape = (1, *shape[1:])
     bound, _ = bind_inputs({name: InputForm(shape, tensor.dtype, streamed=True)}, {name: array})
     rows = bound[name]
+    if np.isneginf(rows).any() and not rows[~np.isneginf(rows)].any():
+        rows = np.nan_to_num(rows)  # A mask.
     if not (finite := np.isfinite(rows)).all():
         row = np.argwhere(~finite)[0, 0]
         raise InputError(f"input {name!r} holds {rows[~finite][0]} in row {row}")

@@ -1,7 +1,7 @@
 """Decides how each tensor of reals is held in integers, from what reads it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
 from math import prod
@@ -55,6 +55,7 @@ class Storage:
         self.scales: dict[str, float] = {}
         self._format, self._masked = number_format, masked
         self._inputs, self._outputs = set(network.inputs.values()), set(network.outputs.values())
+        self._skipping = _skipping(network.primitives) - masked
         self._readers: dict[Tensor, list[tuple[Primitive, Access]]] = defaultdict(list)
         for primitive in network.primitives:
             for read in primitive.reads:
@@ -84,7 +85,8 @@ class Storage:
             # Indices that come as reals would not survive in 8 bits.
             only_cast = readers and all(_is_cast(primitive) for primitive, _ in readers)
             return Width.WIDE if only_cast else Width.NARROW
-        if tensor in self._outputs or not all(self._takes_wide(*each) for each in readers):
+        travels = tensor in self._outputs or tensor in self._skipping
+        if travels or not all(self._takes_wide(*each) for each in readers):
             return Width.NARROW
         (reader, _), *others = readers
         once = not others and prod(reader.extents) == prod(tensor.shape)
@@ -126,6 +128,23 @@ class Storage:
         if isinstance(reader, Reduce):
             return all(len(index.terms) <= 1 for index in read.indices)  # It has no windows.
         return isinstance(reader, Map | Curve)
+
+
+def _skipping(primitives: Sequence[Primitive]) -> set[Tensor]:
+    """What passes by another layer's product to meet a second tensor, which may lie elsewhere."""
+    skipping = set()
+    products: list[str] = []
+    products_before: dict[Tensor, int] = {}
+    for primitive in primitives:
+        operands = {read.tensor for read in primitive.reads if read.tensor.value is None}
+        for tensor in operands if len(operands) > 1 else ():
+            passed = products[products_before.get(tensor, 0) :]
+            if any(layer != primitive.layer for layer in passed):
+                skipping.add(tensor)
+        if isinstance(primitive, Contract):
+            products.append(primitive.layer)
+        products_before[primitive.result.tensor] = len(products)
+    return skipping
 
 
 def _is_cast(reader: Primitive) -> bool:
