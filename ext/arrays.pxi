@@ -18,6 +18,7 @@ cdef int _element_type(const Py_buffer* view) noexcept:
 
 
 cdef bint _has_memory(array) except -1:
+    """Whether an empty array is a view of elements that exist."""
     while getattr(array, "base", None) is not None:
         array = array.base
     return memoryview(array).nbytes > 0

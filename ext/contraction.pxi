@@ -5,7 +5,7 @@
 cdef enum:
     BLOCK_SIDE = 512
     THIN_BLOCK_SIZE = 16384  # A block that is used only once should not leave the cache.
-    MIN_MATRIX_MACS = 128
+    MIN_MATRIX_MACS = 128  # A batch of smaller products is summed side by side.
 
 
 # One of the two factors. It has the axes of its own nest, and those of the depth.
@@ -34,6 +34,7 @@ cdef struct Product:
 
 
 cdef inline void _classify_axes(Product* job) noexcept:
+    """An axis is summed, or one factor's own, or counts the products of a batch."""
     cdef Nest nest
     cdef const Axis* axis
     cdef int index
@@ -64,11 +65,11 @@ cdef inline void _choose_types(Product* job) noexcept:
     job.matrix_type, job.total_type, job.exact_depth = FLOAT32, INT64, MAX_DEPTH
     if sums_reals(job.operands, 3, job.onto_result):
         job.total_type = FLOAT32
-    elif (<int128_t>MAX_DEPTH << min(product_bits, 64)) > (1 << FLT_MANT_DIG):
+    elif product_bits > DBL_MANT_DIG:
+        job.exact_depth = 0
+    elif product_bits > FLT_MANT_DIG or (1 << (FLT_MANT_DIG - product_bits)) < MAX_DEPTH:
         job.matrix_type = FLOAT64
-        job.exact_depth = 0 if product_bits > DBL_MANT_DIG else min(
-            <int64_t>1 << (DBL_MANT_DIG - product_bits), MAX_DEPTH
-        )
+        job.exact_depth = min(<int64_t>1 << (DBL_MANT_DIG - product_bits), MAX_DEPTH)
 
 
 cdef inline bint _makes_matrices(const Product* job) noexcept:
@@ -145,10 +146,13 @@ cdef inline bint _cut_block(
 cdef inline void _factor_matrix(
     Matrix* matrix, const Product* job, Factor* factor, bint depth_is_rows
 ) noexcept:
+    """A factor's present block: where it lies if strides allow, else packed in its buffer."""
     cdef bint along = _lies_along_depth(job, factor)
-    cdef const Tile* slow = &factor.tile if along else &job.depth
-    cdef const Tile* fast = &job.depth if along else &factor.tile
+    cdef const Tile* slow = &job.depth
+    cdef const Tile* fast = &factor.tile
     cdef Patch block
+    if along:
+        slow, fast = fast, slow
     if not _cut_block(&block, matrix, job, factor.slot, slow, fast):
         if not (
             factor.packed == block.data

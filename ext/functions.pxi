@@ -11,20 +11,27 @@ ctypedef fused number_t:
     int64_t
 
 
+cdef inline bint is_nan(number_t x) noexcept:
+    if number_t is int64_t:
+        return False
+    else:
+        return x != x
+
+
 cdef inline number_t larger(number_t a, number_t b) noexcept:
     """NaN if either is."""
     cdef number_t chosen = a if a > b else b
-    return a if a != a else chosen
+    return a if is_nan[number_t](a) else chosen
 
 
 cdef inline number_t smaller(number_t a, number_t b) noexcept:
     """NaN if either is."""
     cdef number_t chosen = a if a < b else b
-    return a if a != a else chosen
+    return a if is_nan[number_t](a) else chosen
 
 
 cdef inline float _limited(float x, float limit) noexcept:
-    """NaN stays NaN."""
+    """NaN stays NaN. Two comparisons with constants would keep callers from vectorising."""
     return copysignf(limit if fabsf(x) > limit else x, x)
 
 

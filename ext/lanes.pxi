@@ -170,6 +170,20 @@ cdef vectorised _convert_reals(float* y, const float** sources, int64_t n, bint 
         y[i] = (rintf(scaled) if whole else scaled) + zero[i]
 
 
+cdef inline int128_t _magnitude_bound(const int64_t* x, int64_t n) noexcept:
+    cdef int64_t bits = 0, i
+    for i in range(n):
+        bits |= x[i] ^ (x[i] >> 63)
+    return <int128_t>bits + 1
+
+
+cdef inline bint _shifts_right_within_64_bits(const int64_t* shift, int64_t n) noexcept:
+    cdef int64_t signs = 0, i
+    for i in range(n):
+        signs |= (shift[i] - 1) | (62 - shift[i])
+    return signs >= 0
+
+
 cdef vectorised _convert_integers(
     int64_t* y, const int64_t** sources, int64_t n, int64_t* overflows
 ) noexcept:
@@ -177,17 +191,10 @@ cdef vectorised _convert_integers(
     cdef const int64_t* multiplier = sources[1]
     cdef const int64_t* shift = sources[2]
     cdef const int64_t* zero = sources[3]
-    cdef int128_t exact
-    cdef int64_t x_bits = 0, multiplier_bits = 0, zero_bits = 0, odd_shifts = 0, i
-    for i in range(n):
-        x_bits |= x[i] ^ (x[i] >> 63)
-        multiplier_bits |= multiplier[i] ^ (multiplier[i] >> 63)
-        zero_bits |= zero[i] ^ (zero[i] >> 63)
-        odd_shifts |= (shift[i] < 1) | (shift[i] > 62)
-    if not odd_shifts and (<int128_t>x_bits + 1) * (<int128_t>multiplier_bits + 1) >> 62 == 0 and (
-        zero_bits >> 62 == 0
-    ):
-        for i in range(n):  # The usual case, in which 64 bits are enough.
+    cdef int128_t bound = _magnitude_bound(x, n) * _magnitude_bound(multiplier, n), exact
+    cdef int64_t i
+    if (bound + _magnitude_bound(zero, n)) >> 62 == 0 and _shifts_right_within_64_bits(shift, n):
+        for i in range(n):
             y[i] = shifted_right(x[i] * multiplier[i], shift[i]) + zero[i]
         return
     for i in range(n):
@@ -223,7 +230,7 @@ cdef inline void _compute(
 cdef inline int _domain(int opcode, int function, const Operand* operands) noexcept:
     """The type in which the lanes compute."""
     cdef int slot
-    if opcode == OP_ACTIVATE and function >= ACTIVATION_SIGMOID:
+    if opcode == OP_ACTIVATE and function >= ACTIVATION_SIGMOID:  # The smooth ones come last.
         return FLOAT32
     if opcode == OP_CONVERT and operands[0].element_type == FLOAT32:
         return FLOAT32

@@ -130,28 +130,26 @@ cdef void run_sequence(
     cdef int64_t integers[CHUNK]
     cdef float reals[CHUNK]
     cdef int64_t done = 0, i
+    cdef bint normal = function == DISTRIBUTION_NORMAL
     cdef uint64_t bits
     cdef Nest nest
     cdef Tile tile
-    cdef Patch patch
+    cdef Patch y, first
     nest_over(&nest, operands, operand_counts[opcode])
     merge_axes(&nest)
     first_tile(&tile, &nest, CHUNK)
     while done < nest.size:
+        cut_patch(&y, operands, &tile, 0)
         if opcode == OP_ENUMERATE:
-            cut_patch(&patch, operands, &tile, 1)
-            load(integers, INT64, &patch)
+            cut_patch(&first, operands, &tile, 1)
+            load(integers, INT64, &first)
             for i in range(tile.size):
                 integers[i] += done + i
-            cut_patch(&patch, operands, &tile, 0)
-            outcome.overflows += store(&patch, integers, INT64)
+            outcome.overflows += store(&y, integers, INT64)
         else:
             for i in range(tile.size):
                 bits = draw(key, done + i)
-                reals[i] = normal_from(bits) if function == DISTRIBUTION_NORMAL else (
-                    uniform_from(bits)
-                )
-            cut_patch(&patch, operands, &tile, 0)
-            outcome.overflows += store(&patch, reals, FLOAT32)
+                reals[i] = normal_from(bits) if normal else uniform_from(bits)
+            outcome.overflows += store(&y, reals, FLOAT32)
         done += tile.size
         next_tile(&tile)

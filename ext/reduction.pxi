@@ -25,7 +25,8 @@ cdef inline bint _finds_largest(int function) noexcept:
 
 cdef inline bint _beats(int function, wide_t x, wide_t best) noexcept:
     """The first NaN beats everything, as in NumPy."""
-    return (best == best) & (not (x <= best if _finds_largest(function) else x >= best))
+    cdef bint no_better = x <= best if _finds_largest(function) else x >= best
+    return not (no_better | is_nan[wide_t](best))
 
 
 cdef inline void _fold(int function, wide_t* totals, const wide_t* x, int64_t n) noexcept:

@@ -74,7 +74,7 @@ cdef inline int64_t _move_plane(
     target_t* target, const Patch* to, const source_t* source, const Patch* of
 ) noexcept:
     """Move the first two axes. Steps are spelt out where that lets the loop be vectorised."""
-    cdef bint turned = to.extents[0] < 4 and to.extents[1] > to.extents[0]
+    cdef bint turned = to.extents[0] < 4 and to.extents[1] > to.extents[0]  # Avoids tiny rows.
     cdef int64_t length = to.extents[turned], rows = to.extents[not turned]
     cdef int64_t target_step = to.strides[turned], target_pitch = to.strides[not turned]
     cdef int64_t step = of.strides[turned], pitch = of.strides[not turned]

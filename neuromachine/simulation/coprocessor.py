@@ -1,18 +1,24 @@
 """The coprocessor of a Python node: the machine's instructions, on NumPy arrays."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import chain
 from string import ascii_lowercase
 from typing import Any, TypeAlias
 
 import numpy as np
 import simpy
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from neuromachine.builder.code import machine_array
 from neuromachine.builder.processor import condition
+from neuromachine.errors import InputError, unknown
 from neuromachine.isa.image import Array
 from neuromachine.isa.operands import View, align, align_lookup
+from neuromachine.isa.table import MNEMONICS
 
+Shape: TypeAlias = tuple[int, ...]
 Issue: TypeAlias = Callable[[str, Sequence[Any], Callable[[], Any]], simpy.Event]
 
 _KEEP_INTEGERS = ("sign", "step", "ramp", "relu", "abs", "neg", "round", "floor", "trunc")
@@ -21,7 +27,8 @@ _KEEP_INTEGERS = ("sign", "step", "ramp", "relu", "abs", "neg", "round", "floor"
 class Coprocessor:
     """Each method is one instruction, and returns an event whose value is the result.
 
-    Results are float32 if any source is real, else int64.
+    Sources broadcast as in NumPy. Results are float32 if the lanes compute on reals, else int64.
+    A result without axes is a scalar.
     """
 
     def __init__(self, issue: Issue) -> None:
@@ -63,6 +70,7 @@ class Coprocessor:
         return self._on_lanes("lane.max", _arrays(a, b))
 
     def compare(self, a: ArrayLike, sign: str, b: ArrayLike) -> simpy.Event:
+        """1 where a condition such as `<=` holds, else 0, as int8."""
         return self._on_lanes(f"compare.{condition(sign)}", _arrays(a, b), "int8")
 
     def select(self, mask: ArrayLike, a: ArrayLike, b: ArrayLike) -> simpy.Event:
@@ -74,15 +82,19 @@ class Coprocessor:
     ) -> simpy.Event:
         sources = _arrays(x)
         letters = ascii_lowercase[: sources[0].ndim]
-        reduced = letters if axis is None else [letters[each] for each in np.ravel(axis)]
-        kept = "".join(letter for letter in letters if letter not in reduced)
+        every = range(len(letters))
+        reduced = every if axis is None else normalize_axis_tuple(axis, len(letters))
+        kept = "".join(letters[each] for each in every if each not in reduced)
         dtype = "int64" if function.startswith("arg") else _result_type(sources)
         return self._by_formula(f"reduce.{function}", f"{letters}->{kept}", dtype, sources)
 
     def gather(self, table: ArrayLike, index: ArrayLike) -> simpy.Event:
-        """`table[index]`."""
+        """`table[index]`, in the table's type. Indices count from 0 up."""
         sources = _arrays(table, index)
-        operands = list(map(_seen_as, sources, align_lookup(*map(_view, sources))))
+        if sources[0].ndim == 0:
+            raise InputError("gather needs a table with at least one axis")
+        views = align_lookup(*(_view(source.shape) for source in sources))
+        operands = list(map(_seen_as, sources, views))
         y = np.empty(operands[1].shape, sources[0].dtype)
         return self._run("gather", y, [y, *operands])
 
@@ -93,24 +105,33 @@ class Coprocessor:
     def _on_lanes(
         self, mnemonic: str, sources: list[Array], dtype: str | None = None
     ) -> simpy.Event:
-        spread = np.broadcast_arrays(*sources)
-        y = np.empty(spread[0].shape, dtype or _result_type(sources))
+        shape = np.broadcast(*sources).shape
+        y = np.empty(shape, dtype or _result_type(sources))
+        spread = [x if x.shape in (shape, ()) else np.broadcast_to(x, shape) for x in sources]
         return self._run(mnemonic, y, [y, *spread])
 
     def _by_formula(
         self, mnemonic: str, formula: str, dtype: str, sources: list[Array]
     ) -> simpy.Event:
-        given, _, produced = formula.replace(" ", "").partition("->")
-        axes = [extent for source in sources for extent in source.shape]
-        extents = dict(zip(given.replace(",", ""), axes, strict=False))
-        y = np.zeros([extents.get(letter, 1) for letter in produced], dtype)
-        arrays = [y, *sources]
-        return self._run(
-            mnemonic, y, list(map(_seen_as, arrays, align(formula, *map(_view, arrays))))
-        )
+        shape, views = _aligned(formula, *(source.shape for source in sources))
+        y = np.zeros(shape, dtype)
+        return self._run(mnemonic, y, list(map(_seen_as, [y, *sources], views)))
 
     def _run(self, mnemonic: str, y: Array, operands: list[Array]) -> simpy.Event:
+        if mnemonic not in MNEMONICS:
+            name, _, function = mnemonic.partition(".")
+            choices = [each.partition(".")[2] for each in MNEMONICS if each.startswith(f"{name}.")]
+            raise unknown(f"{name} function", function, choices)
         return self._issue(mnemonic, operands, lambda: y[()])
+
+
+@lru_cache(maxsize=1024)  # Nodes repeat a few shapes, and aligning costs more than a small product.
+def _aligned(formula: str, *shapes: Shape) -> tuple[Shape, list[View]]:
+    """The result's shape, and the views of result and sources. `align` refuses any misfit."""
+    given, _, produced = formula.replace(" ", "").partition("->")
+    extents = dict(zip(given.replace(",", ""), chain(*shapes), strict=False))
+    shape = tuple(extents.get(letter, 1) for letter in produced)
+    return shape, align(formula, *map(_view, [shape, *shapes]))
 
 
 def _arrays(*values: ArrayLike) -> list[Array]:
@@ -121,8 +142,8 @@ def _result_type(sources: list[Array]) -> str:
     return "float32" if any(source.dtype.kind == "f" for source in sources) else "int64"
 
 
-def _view(array: Array) -> View:
-    return View.dense(0, "", array.shape)
+def _view(shape: Shape) -> View:
+    return View.dense(0, "", shape)
 
 
 def _seen_as(array: Array, view: View) -> Array:
