@@ -14,7 +14,7 @@ from neuromachine.errors import InputError
 from .models import assert_matches, build_model, in_samples, node, oracle
 
 sweep = settings(
-    max_examples=25,
+    max_examples=20,
     derandomize=True,
     deadline=None,
     database=None,

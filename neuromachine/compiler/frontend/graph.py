@@ -8,18 +8,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from neuromachine.compiler.evaluate import execute
-from neuromachine.compiler.primitives import (
-    MAX_LOOPS,
-    Access,
-    Argument,
-    Index,
-    Lookup,
-    Primitive,
-    Tensor,
-)
+from neuromachine.compiler.primitives import MAX_LOOPS, Access, Index, Primitive, Tensor
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Array
 from neuromachine.isa.table import ELEMENT_TYPES
+
+Shape: TypeAlias = tuple[int, ...]
 
 
 class ObstacleError(InputError):
@@ -89,9 +83,6 @@ class Part(NamedTuple):
     reduced: Sequence[Position] = ()
 
 
-Shape: TypeAlias = tuple[int, ...]
-
-
 class Graph:
     """The primitives so far. New ones count towards `layer`, and new tensors take its name."""
 
@@ -121,19 +112,17 @@ class Graph:
         result = self.tensor(shape, dtype)
         primitives = [self.primitive(result, part) for part in parts]
         if any(read.tensor.value is None for each in primitives for read in each.reads):
-            self.add(primitives)
+            self.primitives += primitives
             return result
         values: dict[Tensor, Array] = {}
         for primitive in primitives:
             execute(primitive, values)
         return replace(result, value=values[result])
 
-    def add(self, primitives: Iterable[Primitive]) -> None:
-        for primitive in primitives:
-            self.primitives += _within_loop_limit(primitive)
-
     def primitive(self, result: Tensor, part: Part) -> Primitive:
         """Number a part's loops: those of the result first, then the reduced ones."""
+        if len(loops_of(part.reduced)) > MAX_LOOPS:
+            raise ObstacleError(f"it sums or compares along more than {MAX_LOOPS} axes at once")
         nest = loops_of([*part.positions, *part.reduced])
         numbers = {loop: number for number, loop in enumerate(nest)}
 
@@ -153,37 +142,3 @@ class Graph:
 def require_machine_type(dtype: str) -> None:
     if dtype not in ELEMENT_TYPES:
         raise ObstacleError(f"the machine has no type for {dtype}")
-
-
-def _within_loop_limit(primitive: Primitive) -> list[Primitive]:
-    """Unroll short loops until views can hold the rest. Only outer loops leave boxes."""
-    if len(primitive.extents) <= MAX_LOOPS - isinstance(primitive, Lookup):
-        return [primitive]
-    terms = [index.terms for index in primitive.result.indices if index.terms]
-    outer = [max(each, key=lambda term: term[1])[0] for each in terms]
-    if not outer:
-        raise ObstacleError(f"it sums or compares along more than {MAX_LOOPS} axes at once")
-    loop = min(outer, key=primitive.extents.__getitem__)
-    turns = (_turn(primitive, loop, counter) for counter in range(primitive.extents[loop]))
-    return [piece for turn in turns for piece in _within_loop_limit(turn)]
-
-
-def _turn(primitive: Primitive, fixed: int, counter: int) -> Primitive:
-    """The primitive for one turn of a loop."""
-
-    def pinned(access: Access) -> Access:
-        indices = (
-            Index(
-                tuple((loop - (loop > fixed), step) for loop, step in terms if loop != fixed),
-                offset + counter * sum(step for loop, step in terms if loop == fixed),
-            )
-            for terms, offset in access.indices
-        )
-        return replace(access, indices=tuple(indices))
-
-    arguments: list[Argument] = [
-        pinned(each) if isinstance(each, Access) else each for each in primitive.arguments
-    ]
-    extents = primitive.extents[:fixed] + primitive.extents[fixed + 1 :]
-    result = pinned(primitive.result)
-    return replace(primitive, extents=extents, result=result, arguments=tuple(arguments))

@@ -53,10 +53,12 @@ class Declared(NamedTuple):
         if dims is None:
             return shape
         fixed = [dim for dim in dims if isinstance(dim, int)]
-        if len(shape) == len(dims) or (len(shape) == len(dims) - 1 and len(fixed) < len(dims) - 1):
-            lengths = (1, *shape)[-len(dims) :] if dims else ()
-        elif len(fixed) >= len(dims) - 1:
+        if len(shape) == len(dims):
+            lengths = shape
+        elif len(dims) - len(fixed) <= 1:  # The size settles it, however the array is folded.
             lengths = (max(prod(shape) // max(prod(fixed), 1), 1),) * len(dims)
+        elif len(shape) == len(dims) - 1:  # One sample, without its first axis.
+            lengths = (1, *shape)
         else:
             needed = ", ".join(str(dim) or "?" for dim in dims)
             raise InputError(f"input {self.name!r} has shape {shape}, but needs ({needed})")

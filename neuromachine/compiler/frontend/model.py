@@ -8,6 +8,8 @@ from os import PathLike
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from onnx.inliner import inline_local_functions
+from onnx.version_converter import ConvertError, convert_version
 
 from neuromachine.builder import name_inputs
 from neuromachine.compiler.primitives import Network
@@ -17,6 +19,7 @@ from neuromachine.isa.image import Array
 from . import rows, standard
 from .graph import Shape
 from .inputs import Declared, bind_shapes
+from .unrolling import within_loop_limit
 from .walk import Walk
 
 OLDEST_OPSET = 7
@@ -50,18 +53,12 @@ def import_model(model: onnx.ModelProto, inputs: Mapping[str, Array]) -> Network
             break
         bound += walk.wanted
         source = source.with_constants({name: given[name] for name in walk.wanted})
-    obstacles = [
-        f"{node}: input {name!r} determines a shape, so it must be given when compiling"
-        for name, node in walk.wanted.items()
-        if name not in given
-    ] + walk.obstacles
-    if obstacles:
-        free = [each.name for each in source.inputs if not (each.is_fixed or each.name in given)]
-        note = f"\nFree dimensions are 1, since no array was given for: {', '.join(free)}"
-        listed = "".join(f"\n  {obstacle}" for obstacle in obstacles)
-        raise InputError(f"the model cannot run on the machine:{listed}{note if free else ''}")
+    if walk.obstacles or walk.wanted:
+        raise _refusal(walk, source, given)
     notes = {"bound_inputs": bound} if bound else {}
-    return replace(walk.network(), streamed=streamed, notes=notes)
+    network = walk.network()
+    primitives = tuple(within_loop_limit(network.primitives))
+    return replace(network, primitives=primitives, streamed=streamed, notes=notes)
 
 
 @dataclass(frozen=True)
@@ -80,12 +77,7 @@ class _Source:
         opset = next(versions, newest)
         if opset > newest:
             raise InputError(f"the model has opset {opset}, but the onnx package ends at {newest}")
-        if opset < OLDEST_OPSET:
-            model, opset = _converted(model), OLDEST_OPSET
-        if model.functions:
-            from onnx.inliner import inline_local_functions
-
-            model = inline_local_functions(model)
+        model, opset = _plain(model, opset), max(opset, OLDEST_OPSET)
         try:
             constants = standard.initializers(model.graph)
         except (onnx.checker.ValidationError, OSError, TypeError, ValueError) as error:
@@ -108,11 +100,26 @@ class _Source:
         return walk
 
 
-def _converted(model: onnx.ModelProto) -> onnx.ModelProto:
+def _refusal(walk: Walk, source: _Source, given: Mapping[str, Array]) -> InputError:
+    missing = [
+        f"{node}: input {name!r} determines a shape, so it must be given when compiling"
+        for name, node in walk.wanted.items()
+        if name not in given
+    ]
+    lines = ["the model cannot run on the machine:", *(f"  {x}" for x in missing + walk.obstacles)]
+    if free := [each.name for each in source.inputs if not (each.is_fixed or each.name in given)]:
+        lines.append(f"Free dimensions are 1, since no array was given for: {', '.join(free)}")
+    return InputError("\n".join(lines))
+
+
+def _plain(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+    """The model without functions of its own, and in an opset that the operators know."""
     try:
-        return onnx.version_converter.convert_version(model, OLDEST_OPSET)
-    except (RuntimeError, onnx.version_converter.ConvertError) as error:
-        raise InputError(f"cannot convert the model to opset {OLDEST_OPSET}: {error}") from None
+        if model.functions:
+            model = inline_local_functions(model)
+        return convert_version(model, OLDEST_OPSET) if opset < OLDEST_OPSET else model
+    except (RuntimeError, ConvertError, onnx.checker.ValidationError) as error:
+        raise InputError(f"cannot convert the model of opset {opset}: {error}") from None
 
 
 def _lower_sample(source: _Source, given: Mapping[str, Array]) -> tuple[Walk, bool]:
@@ -120,21 +127,28 @@ def _lower_sample(source: _Source, given: Mapping[str, Array]) -> tuple[Walk, bo
     shapes = bind_shapes(source.inputs, given)
     lengths = {shape[0] if shape else 0 for shape in shapes.values()}
     batch = lengths.pop() if len(lengths) == 1 else 0
-    if not batch or not all(each.has_free_rows for each in source.inputs):
-        walk = source.walk(shapes)
-        fixed = all(each.dims and not each.has_free_rows for each in source.inputs)
-        # Streaming gives a scalar output an axis, so it is done only for rows that need it.
-        keeps_shapes = all(tensor.shape for tensor in walk.outputs.values())
-        more_rows = any(np.size(given[name]) > prod(shapes[name]) for name in shapes.keys() & given)
-        return walk, batch > 0 and fixed and (keeps_shapes or more_rows)
-    single = source.walk(shapes, 1)
-    if not (single.obstacles or single.wanted):
-        size = rows.probe_size(single.steps, batch)
-        probe = source.walk(shapes, size)
-        if (
-            not probe.obstacles
-            and rows.same_steps(single.steps, probe.steps, size)
-            and rows.keeps_rows_apart(probe.network(), size)
-        ):
+    if batch and all(each.has_free_rows for each in source.inputs):
+        single = source.walk(shapes, 1)
+        if _has_independent_rows(source, shapes, single, batch):
             return single, True
-    return single if batch == 1 else source.walk(shapes), False
+        return single if batch == 1 else source.walk(shapes), False
+    walk = source.walk(shapes)
+    fixed = all(each.dims and not each.has_free_rows for each in source.inputs)
+    # Streaming gives a scalar output an axis, so it is done only for rows that need it.
+    keeps_shapes = all(tensor.shape for tensor in walk.outputs.values())
+    more_rows = any(np.size(given[name]) > prod(shapes[name]) for name in shapes.keys() & given)
+    return walk, batch > 0 and fixed and (keeps_shapes or more_rows)
+
+
+def _has_independent_rows(
+    source: _Source, shapes: Mapping[str, Shape], single: Walk, batch: int
+) -> bool:
+    if single.obstacles or single.wanted:
+        return False
+    size = rows.probe_size(single.steps, batch)
+    probe = source.walk(shapes, size)
+    return (
+        not probe.obstacles
+        and rows.same_steps(single.steps, probe.steps, size)
+        and rows.keeps_rows_apart(probe.network(), size)
+    )

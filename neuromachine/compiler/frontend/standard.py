@@ -17,9 +17,13 @@ from .values import Value
 
 DOMAINS = ("", "ai.onnx")
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+# Runtimes disagree about what other values of these mean.
+_FLAGS = {"allowzero", "ceil_mode", "keepdims", "noop_with_empty_axes", "training_mode"}
 
 
 def dtype_name(element_type: int) -> str:
+    if element_type not in helper.get_all_tensor_dtypes():
+        return f"element type {element_type}"
     return helper.tensor_dtype_to_np_dtype(element_type).name
 
 
@@ -44,6 +48,9 @@ def node(
     opset: int,
 ) -> Node:
     attributes = {name: _plain(each) for name, each in _attributes(schema, proto).items()}
+    for name in _FLAGS.intersection(attributes):
+        if attributes[name] not in (0, 1):
+            raise ObstacleError(f"{name} is {attributes[name]}; choose from: 0, 1")
     pairs = zip(_signature(schema)[0], operands, strict=False)
     named = {name: value for name, value in pairs if value}
     return Node(graph, proto.op_type, opset, attributes, named, len(proto.output))
@@ -93,7 +100,10 @@ def function(
         raise ObstacleError("ONNX does not define it for these attributes and types")
     definition = onnx.FunctionProto.FromString(body)
     given = _attributes(schema, proto)
+    present = {name for name, each in zip(definition.input, operands, strict=False) if each}
+    absent = set(definition.input) - present
     for inner in definition.node:
+        inner.input[:] = ["" if name in absent else name for name in inner.input]
         for attribute in [each for each in inner.attribute if each.ref_attr_name]:
             if attribute.ref_attr_name in given:
                 name = attribute.name
@@ -115,7 +125,8 @@ def evaluate(
 
     feeds = {name: value.array for name, value in given.items()}
     try:
-        outputs = ReferenceEvaluator(proto, opsets={"": opset}).run(None, feeds)
+        with np.errstate(all="ignore"):
+            outputs = ReferenceEvaluator(proto, opsets={"": opset}).run(None, feeds)
     except Exception:  # Its operators raise errors of every kind; the caller has a better one.
         return None
     arrays = [np.asarray(each) for each in outputs if isinstance(each, np.ndarray | np.generic)]

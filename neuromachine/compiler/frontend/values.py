@@ -171,7 +171,7 @@ class Value:
     def copied(self) -> "Value":
         """A copy that the machine makes, even of a constant."""
         tensor = self.graph.tensor(self.shape, self.tensor.dtype)
-        self.graph.add([self.graph.primitive(tensor, self.as_part())])
+        self.graph.primitives.append(self.graph.primitive(tensor, self.as_part()))
         return Value.of(self.graph, tensor, self.dtype)
 
     def as_part(self, axis: int = 0, start: int = 0) -> Part:

@@ -70,10 +70,10 @@ class Walk:
         for name in names:
             self.graph.layer = self._layers.get(name, name)
             with self._noting(f"output {name!r}"):
-                if name not in self.scope:
-                    raise ObstacleError("nothing produces it")
-                if value := self.scope[name]:
+                if value := self.scope.get(name):
                     self.outputs[name] = self._own_tensor(value)
+                elif name not in self.scope or not (self.obstacles or self.wanted):
+                    raise ObstacleError("nothing produces it")
 
     def network(self) -> Network:
         values = {name: self.scope[name] for name in (*self.inputs, *self.outputs)}

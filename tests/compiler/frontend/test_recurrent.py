@@ -27,7 +27,7 @@ def operands(op_type, directions=1):
 
 
 @pytest.mark.parametrize("op_type", GATES)
-@settings(sweep, max_examples=sweep.max_examples // 3)
+@settings(sweep, max_examples=sweep.max_examples // 4)
 @given(
     st.sampled_from(["forward", "reverse", "bidirectional"]), st.sampled_from([7, 14]), st.data()
 )

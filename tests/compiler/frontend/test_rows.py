@@ -132,6 +132,12 @@ def test_a_second_input_is_streamed_only_if_it_is_batched_too(op_type, other, di
     check(model, inputs)
 
 
+def test_rows_are_streamed_where_a_batch_would_need_one_loop_too_many():
+    nodes, weights = [node("Conv", "x w", group=16)], {"w": reals(32, 2, 3, 3)}
+    model = build_model(nodes, {"x": reals(1)}, weights, dims={"x": ["batch", 32, 20, 20]})
+    assert lowered(model).streamed
+
+
 @pytest.mark.parametrize("batch", [1, 2])
 def test_further_rows_of_a_fixed_batch_are_samples(batch):
     model = build_model([node("Softmax", "x", axis=0)], {"x": reals(batch, 6)})

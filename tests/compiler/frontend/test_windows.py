@@ -86,6 +86,11 @@ def test_padding_never_wins_a_max_pool():
     check(model, inputs, {"y": np.full((1, 1, 4), -128, np.int8), "at": np.array([[[0, 0, 1, 2]]])})
 
 
+def test_running_sums():
+    constants = {"axis": np.int64(-1)}
+    check_node("CumSum", {"x": np.int32([[1, 2**31 - 1, 5]])}, constants, exclusive=1, reverse=1)
+
+
 def test_dilation_counts_in_automatic_padding():
     inputs, weights = {"x": reals(1, 2, 7)}, {"w": reals(3, 2, 2)}
     explicit = single("Conv", inputs, weights, dilations=[3], pads=[2, 1])

@@ -72,6 +72,8 @@ def layer_normalisation(
 @operator("LRN")
 def local_response(node: Node, x: Value) -> Value:
     size = node["size"]
+    if size < 1:
+        raise ObstacleError(f"its size is {size}, but must be positive")
     window = Window(x.shape[1], size, before=(size - 1) // 2)
     energy = pool("sum", x * x, {1: window})
     base = lanes("muladd", energy, node["alpha"] / size, node["bias"])

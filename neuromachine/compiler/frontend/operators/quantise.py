@@ -1,6 +1,7 @@
 """Quantised tensors, as models in QDQ form have them."""
 
 import numpy as np
+from onnx import TensorProto
 
 from ..functions import along, limits, take
 from ..graph import ObstacleError, require_machine_type
@@ -31,9 +32,9 @@ def _offset(node: Node, zero: Value | None, x: Value) -> Value | None:
 
 @operator("QuantizeLinear")
 def quantise(node: Node, x: Value, scale: Value, zero: Value | None = None) -> Value:
-    dtype = zero.dtype if zero else dtype_name(node["output_dtype"] or 2)
+    dtype = zero.dtype if zero else dtype_name(node["output_dtype"] or TensorProto.UINT8)
     require_machine_type(HELD_AS.get(dtype, dtype))
-    require_machine_type(dtype_name(node["precision"] or 1))
+    require_machine_type(dtype_name(node["precision"] or TensorProto.FLOAT))
     low, high = limits(dtype)
     steps = lanes("lane.div", x, _spread(node, scale, x), dtype="float32")
     offset = _offset(node, zero, x)

@@ -124,6 +124,14 @@ def depth_to_space(node: Node, x: Value) -> Value:
     return x.reshape(rows, depth, height * block, width * block)
 
 
+@operator("SpaceToDepth")
+def space_to_depth(node: Node, x: Value) -> Value:
+    (rows, depth, height, width), block = x.shape, node["blocksize"]
+    x = x.reshape(rows, depth, height // block, block, width // block, block)
+    order = node.choice("mode", {"DCR": (0, 3, 5, 1, 2, 4), "CRD": (0, 1, 3, 5, 2, 4)}, "DCR")
+    return x.transpose(*order).reshape(rows, depth * block**2, height // block, width // block)
+
+
 @operator("Concat")
 def concat(node: Node, *parts: Value) -> Value:
     return concatenate(parts, node.axis(parts[0].rank))
@@ -186,6 +194,6 @@ def _extended(x: Value, margins: list[tuple[int, int]], mode: str) -> Value:
 
 @operator("Trilu")
 def triangle(node: Node, x: Value, *_: Value | None) -> Value:
-    (diagonal,) = node.integers("k", [0])
+    diagonal = node.integers("k", [0])[0]
     above = np.arange(x.shape[-1]) - np.arange(x.shape[-2])[:, None]
     return where(constant(x.graph, above >= diagonal if node["upper"] else above <= diagonal), x, 0)

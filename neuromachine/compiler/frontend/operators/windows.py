@@ -10,7 +10,7 @@ import numpy as np
 from neuromachine.compiler.primitives import Reduce
 from neuromachine.isa.image import Array
 
-from ..functions import along, cast, limits, pad, take
+from ..functions import along, cast, limits, pad, take, widened
 from ..graph import ObstacleError, Part, Position, loops
 from ..node import Node, operator
 from ..products import contract
@@ -169,6 +169,14 @@ def pool(function: str, x: Value, windows: Mapping[int, Window]) -> Value:
     read = x.at(*seen, fill=0 if function == "sum" else limits(x.tensor.dtype)[0])
     dtype = "int32" if function == "argmax" else x.dtype
     return produce(x.graph, dtype, Part(partial(Reduce, function=function), places, [read], taps))
+
+
+@operator("CumSum")
+def running_sum(node: Node, x: Value, _: Value) -> Value:
+    axis, skip = node.axis(x.rank), node["exclusive"]
+    length = x.shape[axis]
+    window = Window(length, length, before=-skip if node["reverse"] else length - 1 + skip)
+    return cast(pool("sum", cast(x, widened(x.dtype)), {axis: window}), x.dtype)
 
 
 @operator("AveragePool")
