@@ -39,16 +39,16 @@ cdef extern from "<float.h>":
     const int DBL_MANT_DIG, FLT_MANT_DIG
 
 
-include "nest.pxi"
-include "transfer.pxi"
-include "functions.pxi"
-include "measure.pxi"
-include "snapshot.pxi"
-include "lanes.pxi"
-include "positions.pxi"
-include "reduction.pxi"
-include "matrices.pxi"
-include "contraction.pxi"
+include "kernels/nest.pxi"
+include "kernels/transfer.pxi"
+include "kernels/functions.pxi"
+include "kernels/measure.pxi"
+include "kernels/snapshot.pxi"
+include "kernels/lanes.pxi"
+include "kernels/positions.pxi"
+include "kernels/reduction.pxi"
+include "kernels/matrices.pxi"
+include "kernels/contraction.pxi"
 
 
 cdef const char* measure(
@@ -135,4 +135,4 @@ cdef int _dispatch(
     return 0
 
 
-include "arrays.pxi"
+include "kernels/arrays.pxi"
