@@ -36,6 +36,12 @@ class _Domain(NamedTuple):
     below: float | None
     above: float | None
 
+    def with_limits(self, y: Array) -> Array:
+        """A table's outermost values serve for all that lies beyond them."""
+        ends = zip((self.below, self.above), (y[0], y[-1]), strict=True)
+        first, last = (own if limit is None else limit for limit, own in ends)
+        return np.concatenate([[first], y[1:-1], [last]])
+
 
 class Table:
     """The instructions of one curve, whose values are up to `reach`."""
@@ -55,21 +61,20 @@ class Table:
         domain = self._domain(x.reach)
         step = (domain.high - domain.low) / (2 * self._format.limit)
         first = int(np.floor(domain.low / step))
-        ends = np.array([first, first - 2 * lowest - 1]) * step
+        last = first + 2 * self._format.limit + 1
         if domain.below is not None or domain.above is not None:
-            bounds = np.where([domain.below is None, domain.above is None], [-np.inf, np.inf], ends)
-            low, high = map(int, integers(bounds, x.step, WIDE))
-            x = replace(x, source=nest.emit("clamp", x.source, low, high))
+            low = -np.inf if domain.below is None else first * step
+            high = np.inf if domain.above is None else last * step
+            bounds = integers([low, high], x.step, WIDE).tolist()
+            x = replace(x, source=nest.emit("clamp", x.source, *bounds))
         position = nest.emit("lane.sub", nest.rounded(x, Form(dtype, step, lowest - first)), lowest)
 
-        bits = 0 if dtype == "int8" else self._segment_bits(first, step)
-        y = self._curve((first + np.arange(0, -2 * lowest + bool(bits), 1 << bits)) * step)
-        y[0] = y[0] if domain.below is None else domain.below
-        y[-1] = y[-1] if domain.above is None else domain.above
-        entries = self._entries(y)
-        return (
-            self._interpolate(entries, position, bits) if bits else self._look_up(entries, position)
-        )
+        if dtype == "int8":
+            y = domain.with_limits(self._curve(np.arange(first, last + 1) * step))
+            return self._look_up(self._entries(y), position)
+        bits = self._segment_bits(first, step)
+        y = domain.with_limits(self._curve(np.arange(first, last + 2, 1 << bits) * step))
+        return self._interpolate(self._entries(y), position, bits)
 
     def _segment_bits(self, first: int, step: float) -> int:
         """The longest segments whose middles are within half a narrow step of the curve."""
