@@ -28,9 +28,9 @@ include "engine/events.pxi"
 include "engine/routing.pxi"
 include "engine/border.pxi"
 include "engine/fabric.pxi"
+include "engine/views.pxi"
 include "engine/decoder.pxi"
 include "engine/nodes.pxi"
-include "engine/views.pxi"
 include "engine/memory.pxi"
 include "engine/interpreter.pxi"
 include "engine/requests.pxi"
@@ -89,11 +89,11 @@ cdef class Engine:
 
     def account_counts(self):
         """The fields of `Account`: for the host's traffic, for other work, and for each layer."""
-        size = self.account_count * sizeof(Account)
-        return np.frombuffer((<char*>self.accounts)[:size], np.int64).reshape(self.account_count, -1)
+        cdef bytes fields = (<char*>self.accounts)[:self.account_count * sizeof(Account)]
+        return np.frombuffer(fields, np.int64).reshape(self.account_count, -1)
 
     def boot(self, const int64_t[::1] nodes, int64_t now, bint driven_by_simpy):
-        """Start machine-code nodes. One that SimPy drives is woken, where any other would be run."""
+        """Start machine-code nodes. One that SimPy drives is woken instead of being run."""
         cdef Node* node
         for number in range(nodes.shape[0]):
             node = &self.nodes.table[nodes[number]]
@@ -240,7 +240,7 @@ cdef class Engine:
             self.queue.limit, self.interpreter.defers = 0, False
             self.interpreter.run(node)
             self.queue.limit, self.interpreter.defers = limit, defers
-        sender = "the host" if message.source == HOST else f"node {message.source}"
-        self.nodes.exhaust(node, message.size, now, f"an unread message from {sender}")
+        purpose = f"an unread message from {name_of(message.source)}"
+        self.nodes.exhaust(node, message.size, now, purpose)
         self.pool.give_back(message)
         return 0

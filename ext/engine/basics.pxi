@@ -19,13 +19,14 @@ cdef struct Period:
 
 
 cdef Period period_of(fraction) except *:
-    return Period(fraction.numerator, fraction.denominator)
+    cdef int64_t numerator = fraction.numerator, denominator = fraction.denominator
+    return Period(numerator, denominator)
 
 
 cdef inline int64_t duration(Period period, int64_t count) noexcept:
-    cdef wide time = <wide>count * period.numerator
-    if period.denominator != 1:
-        time = (time + period.denominator - 1) // period.denominator
+    if period.denominator == 1 and (count | period.numerator) >> 30 == 0:
+        return count * period.numerator
+    cdef wide time = (<wide>count * period.numerator + period.denominator - 1) // period.denominator
     return <int64_t>time if time < END_OF_TIME else END_OF_TIME
 
 

@@ -3,21 +3,10 @@
 cdef enum:
     OP_ILLEGAL = 0
 
-# Keeps all address arithmetic within 128 bits, and counts of elements within 64.
-cdef extern from *:
-    const int64_t MAX_ELEMENTS "(1LL << 48)"
 
-
-cdef struct ViewHeader:
-    int element_type
-    int rank
-    int index_count
-    int register_extents  # One bit for each axis.
-    int64_t segment
-
-
-cdef inline ViewHeader view_header(int64_t word) noexcept:
-    return ViewHeader(word & 255, word >> 8 & 255, word >> 16 & 255, word >> 24 & 255, word >> 32)
+cdef union Argument:
+    int64_t word  # A number, a register's number or an instruction's.
+    const View* view
 
 
 cdef struct Instruction:
@@ -28,7 +17,7 @@ cdef struct Instruction:
     bint has_views
     int32_t account
     int64_t cost_ps  # The processor's share.
-    const int64_t* operands[MAX_OPERANDS]  # Each one's words.
+    Argument operands[MAX_OPERANDS]
 
 
 cdef struct Signature:
@@ -68,7 +57,7 @@ cdef class Decoder:
     ) except NULL:
         """Instructions that point into `words`: one for each account, then an illegal one."""
         cdef Py_ssize_t count = accounts.shape[0]
-        cdef Instruction* code = <Instruction*>self.arena.allocate((count + 1) * sizeof(Instruction))
+        code = <Instruction*>self.arena.allocate((count + 1) * sizeof(Instruction))
         self.position = &words[0] if words.shape[0] else NULL
         self.end = self.position + words.shape[0]
         self.segment_count, self.register_count = segment_count, SPECIAL_REGISTER_COUNT
@@ -80,49 +69,60 @@ cdef class Decoder:
             code[number].cost_ps *= timed
         return code
 
-    cdef bint read_instruction(self, Instruction* instruction, int64_t count) noexcept:
+    cdef bint read_instruction(self, Instruction* instruction, int64_t count) except -1:
         if self.position == self.end:
             return False
         cdef int64_t header = self.position[0]
         cdef Signature* signature = &self.signatures[header & 255]
-        cdef int mode, kind
+        cdef int mode, kind, number
         self.position += 1
         instruction.opcode, instruction.function = header & 255, header >> 8 & 255
         instruction.operand_count, instruction.cost_ps = signature.operand_count, signature.cost_ps
         for number in range(signature.operand_count):
             mode, kind = header >> 16 + 2 * number & 3, signature.kinds[number]
-            instruction.modes[number], instruction.operands[number] = mode, self.position
+            instruction.modes[number] = mode
             instruction.has_views |= mode == MODE_VIEW
-            if not (kind >> mode & 1 and self.read_operand(mode, kind, count)):
+            if self.position == self.end or not kind >> mode & 1:
+                return False
+            if not self.read_operand(&instruction.operands[number], mode, kind, count):
                 return False
         return instruction.function < signature.function_count
 
-    cdef bint read_operand(self, int mode, int kind, int64_t count) noexcept:
-        if self.position == self.end:
-            return False
+    cdef bint read_operand(self, Argument* operand, int mode, int kind, int64_t count) except -1:
         cdef int64_t word = self.position[0]
         self.position += 1
         if mode == MODE_VIEW:
-            return self.read_view(view_header(word))
+            operand.view = <View*>self.arena.allocate(sizeof(View))
+            return self.read_view(<View*>operand.view, word)
+        operand.word = word
         if mode == MODE_REGISTER:
             return self.use_register(word) and not (
                 kind & KIND_WRITTEN and word < SPECIAL_REGISTER_COUNT
             )
         return not kind & KIND_LABEL or 0 <= word < count
 
-    cdef bint read_view(self, ViewHeader view) noexcept:
-        cdef const int64_t* pairs = self.position + 1
-        cdef int pair_count = view.index_count + view.rank
+    cdef bint read_view(self, View* view, int64_t header) noexcept:
+        view.element_type, view.rank = header & 255, header >> 8 & 255
+        view.index_count, view.register_extents = header >> 16 & 255, header >> 24 & 255
+        view.segment = header >> 32
+        cdef int pair_count = view.index_count + view.rank, pair
         if self.end - self.position < 1 + 2 * pair_count or view.rank > MAX_RANK:
             return False
+        if view.element_type >= ELEMENT_TYPE_COUNT or not 0 <= view.segment < self.segment_count:
+            return False
+        view.offset, view.indices = self.position[0], self.position + 1
+        view.axes = view.indices + 2 * view.index_count
         self.position += 1 + 2 * pair_count
         for pair in range(pair_count):
             if pair < view.index_count or view.register_extents >> pair - view.index_count & 1:
-                if not self.use_register(pairs[2 * pair]):
+                if not self.use_register(view.indices[2 * pair]):
                     return False
-            if not -MAX_ELEMENTS <= pairs[2 * pair + 1] <= MAX_ELEMENTS:
+            if not -MAX_ELEMENTS <= view.indices[2 * pair + 1] <= MAX_ELEMENTS:
                 return False
-        return view.element_type < ELEMENT_TYPE_COUNT and 0 <= view.segment < self.segment_count
+        view.fixed = not (view.index_count or view.register_extents)
+        if view.fixed:
+            view.span = span_of(view, NULL)
+        return True
 
     cdef bint use_register(self, int64_t number) noexcept:
         if not 0 <= number < REGISTER_COUNT:

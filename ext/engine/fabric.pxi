@@ -215,7 +215,9 @@ cdef class Fabric:
             self.pass_on(link, packet, NULL)
         return 0
 
-    cdef inline int pass_on(self, const Link* link, const Event* packet, Message* message) except -1:
+    cdef inline int pass_on(
+        self, const Link* link, const Event* packet, Message* message
+    ) except -1:
         cdef int64_t ready = link.free_at + link.latency_ps
         if self.cut_through:
             ready += duration(link.byte_period, self.header_bytes)

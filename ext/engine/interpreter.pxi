@@ -55,11 +55,12 @@ cdef class Interpreter:
         elif opcode == OP_RECEIVE:
             return self.receive(node)
         elif opcode == OP_LOOP:
-            counter = &node.registers[instruction.operands[0][0]]
+            counter = &node.registers[instruction.operands[0].word]
             counter[0] += 1
             return jump_if(node, counter[0] < value_of(node, 1), 2)
         elif opcode == OP_BRANCH:
-            return jump_if(node, holds(instruction.function, value_of(node, 0), value_of(node, 1)), 2)
+            taken = holds(instruction.function, value_of(node, 0), value_of(node, 1))
+            return jump_if(node, taken, 2)
         elif opcode == OP_JUMP:
             return jump_if(node, True, 0)
         elif opcode == OP_SET:
@@ -89,11 +90,10 @@ cdef class Interpreter:
         return self.nodes.fail(node, node.clock, cause.decode() % detail)
 
     cdef int give_up(self, Node* node) except -1:
-        cdef Operand text
         cdef Span span
-        if not self.memory.locate(node, 0, False, &text, &span):
+        if self.memory.locate(node, 0, False, &span) == NULL:
             return 0
-        reason = node.segments[span.segment].data[span.start:span.end]
+        reason = node.segments[view_of(node, 0).segment].data[span.start:span.end]
         return self.nodes.fail(node, node.clock, reason.decode(errors="replace"))
 
     cdef int sleep(self, Node* node, int64_t time_ns) except -1:
@@ -103,67 +103,81 @@ cdef class Interpreter:
         return go_on(node)
 
     cdef int access(self, Node* node, bint stores) except -1:
-        cdef Operand element
+        cdef const View* view = view_of(node, not stores)
         cdef Span span
-        if not self.memory.locate(node, 0 if stores else 1, stores, &element, &span):
+        cdef char* element = self.memory.locate(node, not stores, stores, &span)
+        if element == NULL:
             return 0
-        if span.elements != 1 or element.element_type == FLOAT32:
+        if span.size != ELEMENT_SIZES[view.element_type] or view.element_type == FLOAT32:
             return self.trap(node, "the processor reads and writes one integer element")
         if stores:
-            if not write_integer(&element, value_of(node, 1)):
+            if not write_integer(element, view.element_type, value_of(node, 1)):
                 return self.trap(node, "%d does not fit the element's type", value_of(node, 1))
             return go_on(node)
-        if self.timing_only and node.segments[span.segment].computed:
+        if self.timing_only and node.segments[view.segment].computed:
             return self.nodes.fail(node, node.clock, NEEDS_VALUES)
-        return assign(node, read_integer(&element))
+        return assign(node, read_integer(element, view.element_type))
 
     cdef inline int send(self, Node* node) except -1:
         cdef const Instruction* instruction = node.instruction
         cdef int64_t target = value_of(node, 1), tag = value_of(node, 2)
-        cdef Operand view
         cdef Span span
         node.stage = PAID
         if not (self.nodes.synchronise(node) and self.nodes.check_address(node, target, tag, HOST)):
             return 0
-        if not self.memory.locate(node, 0, False, &view, &span):
+        cdef char* origin = self.memory.locate(node, 0, False, &span)
+        if origin == NULL or not self.nodes.may_send(node, span.size, node.clock):
             return 0
-        cdef int64_t size = span.elements * ELEMENT_SIZES[view.element_type]
-        if not self.nodes.has_room(node, size, node.clock):
-            return self.nodes.exhaust(node, size, node.clock, "a message to send")
         cdef Message* message = self.pool.compose(
-            DATA, node.id, target, size, 0 if self.timing_only else size
+            DATA, node.id, target, span.size, 0 if self.timing_only else span.size
         )
-        message.tag, message.element_type = tag, view.element_type
+        message.tag, message.element_type = tag, view_of(node, 0).element_type
         if message.account != IO_ACCOUNT:
             message.account = instruction.account
-        if not self.timing_only:
-            transfer(&view, &span, contents(message), False)
+        if span.dense:
+            memcpy(contents(message), origin, message.stored)
+        elif message.stored:
+            copy_strided(view_of(node, 0), node.registers, origin, contents(message), False)
         self.accounts[instruction.account].transfer_ps += instruction.cost_ps
         return self.nodes.send(node, message, instruction.opcode == OP_SEND) and go_on(node)
 
     cdef inline int receive(self, Node* node) except -1:
         cdef int64_t source = value_of(node, 1), tag = value_of(node, 2)
-        cdef Operand view
-        cdef Span span
         node.stage = PAID
         if not self.nodes.check_address(node, source, tag, ANY):
             return 0
         cdef Message* message = self.nodes.take(node, source, tag)
-        if message == NULL or not self.memory.locate(node, 0, True, &view, &span):
+        return message != NULL and self.unpack(node, message)
+
+    cdef inline int unpack(self, Node* node, Message* message) except -1:
+        cdef const View* view = view_of(node, 0)
+        cdef Span span
+        cdef char* origin = self.memory.locate(node, 0, True, &span)
+        if origin == NULL:
             return 0
-        if message.size != span.elements * ELEMENT_SIZES[view.element_type] or (
-            message.element_type != view.element_type and message.size
-        ):
-            return self.nodes.fail(node, node.clock, mismatch(message, &view, &span))
-        if not self.timing_only:
-            transfer(&view, &span, contents(message), True)
-        node.segments[span.segment].computed = True
+        if message.size != span.size or (message.element_type != view.element_type and span.size):
+            return self.refuse(node, message, span.size)
+        if span.dense:
+            memcpy(origin, contents(message), min(message.stored, span.size))
+        elif not self.timing_only:
+            copy_strided(view, node.registers, origin, contents(message), True)
+        node.segments[view.segment].computed = True
         node.registers[REGISTER_SENDER] = message.source
         if node.id == HOST:
-            self.memory.note_collected(&span, node.clock)
+            self.memory.note_collected(view.segment, &span, node.clock)
         self.pool.give_back(message)
         self.accounts[node.instruction.account].transfer_ps += node.instruction.cost_ps
         return go_on(node)
+
+    cdef int refuse(self, Node* node, const Message* message, int64_t size) except -1:
+        types = (*ELEMENT_TYPES, "a type that the machine lacks")
+        return self.nodes.fail(
+            node,
+            node.clock,
+            f"the message from {name_of(message.source)} is {message.size:,} bytes of "
+            f"{types[message.element_type]}, but the view takes {size:,} bytes of "
+            f"{types[view_of(node, 0).element_type]}",
+        )
 
     cdef int issue(self, Node* node) except -1:
         """Charge a coprocessor instruction, and do its arithmetic now or by the time it ends."""
@@ -250,14 +264,14 @@ cdef inline int go_on(Node* node) noexcept:
 
 
 cdef inline int assign(Node* node, int64_t value) noexcept:
-    node.registers[node.instruction.operands[0][0]] = value
+    node.registers[node.instruction.operands[0].word] = value
     return go_on(node)
 
 
 cdef inline int jump_if(Node* node, bint taken, int label_position) noexcept:
     if not taken:
         return go_on(node)
-    node.instruction = node.code + node.instruction.operands[label_position][0]
+    node.instruction = node.code + node.instruction.operands[label_position].word
     return 1
 
 
@@ -310,13 +324,3 @@ cdef inline int64_t floor_quotient(int64_t a, int64_t b) noexcept:
     if b == -1:  # C's division of the most negative number by this would crash.
         return -a
     return a // b - (a % b != 0 and (a < 0) != (b < 0))
-
-
-cdef str mismatch(const Message* message, const Operand* view, const Span* span):
-    types = (*ELEMENT_TYPES, "a type that the machine lacks")
-    sender = "the host" if message.source == HOST else f"node {message.source}"
-    return (
-        f"the message from {sender} is {message.size:,} bytes of {types[message.element_type]}, "
-        f"but the view takes {span.elements * ELEMENT_SIZES[view.element_type]:,} bytes of "
-        f"{types[view.element_type]}"
-    )

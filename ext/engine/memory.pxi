@@ -78,9 +78,9 @@ cdef class Memory:
         for number in inputs:
             self.nodes.table[HOST].segments[<Py_ssize_t>number].computed = True
 
-    cdef void note_collected(self, const Span* span, int64_t now) noexcept:
-        cdef int64_t size = self.sample_bytes[span.segment]
-        if size and span.elements:
+    cdef void note_collected(self, int64_t segment, const Span* span, int64_t now) noexcept:
+        cdef int64_t size = self.sample_bytes[segment]
+        if size and span.size:
             for sample in range(span.start // size, (span.end - 1) // size + 1):
                 self.collected_ps[sample] = now
 
@@ -91,7 +91,7 @@ cdef class Memory:
         for position in range(node.instruction.operand_count):
             if node.instruction.modes[position] != MODE_VIEW:
                 continue
-            number = view_header(node.instruction.operands[position][0]).segment
+            number = view_of(node, position).segment
             segment = &node.segments[number]
             if segment.data != NULL:
                 continue
@@ -104,38 +104,42 @@ cdef class Memory:
             node.unused_segments -= 1
         return 1
 
-    cdef inline int locate(
-        self, Node* node, int position, bint writes, Operand* operand, Span* span
-    ) except -1:
-        cdef const char* fault = resolve(node, position, operand, span)
-        if fault == NULL and writes and not node.segments[span.segment].writable:
-            fault = "writes to the read-only"
-        if fault != NULL:
-            self.bad_address(node, position, fault)
-        return fault == NULL
+    cdef inline char* locate(self, Node* node, int position, bint writes, Span* span) except? NULL:
+        """The first element of a view. If the view is out of bounds, the node traps."""
+        cdef const View* view = view_of(node, position)
+        cdef const Segment* segment = &node.segments[view.segment]
+        span[0] = view.span if view.fixed else span_of(view, node.registers)
+        if span.start >= 0 and span.end <= segment.size and segment.writable >= writes:
+            return segment.data + span.origin
+        self.bad_address(node, position, segment.writable < writes)
+        return NULL
 
     cdef int locate_all(self, Node* node, Operand* operands) except -1:
         """The operands of a coprocessor instruction, which writes the first."""
         cdef Span span
+        cdef char* origin
         cdef int mode, position
         for position in range(node.instruction.operand_count):
             mode = node.instruction.modes[position]
             if mode == MODE_VIEW:
-                if not self.locate(node, position, position == 0, &operands[position], &span):
+                origin = self.locate(node, position, position == 0, &span)
+                if origin == NULL:
                     return 0
-                node.segments[span.segment].computed |= position == 0
+                describe(view_of(node, position), node.registers, origin, &operands[position])
                 continue
             self.scalars[position] = value_of(node, position)  # A real is in its low, first bytes.
             operands[position].data, operands[position].rank = <char*>&self.scalars[position], 0
             operands[position].element_type = FLOAT32 if mode == MODE_REAL else INT64
+        node.segments[view_of(node, 0).segment].computed = True
         return 1
 
-    cdef int bad_address(self, Node* node, int position, const char* fault) except -1:
-        cdef int64_t number = view_header(node.instruction.operands[position][0]).segment
+    cdef int bad_address(self, Node* node, int position, bint read_only) except -1:
+        cdef int64_t number = view_of(node, position).segment
+        fault = "writes to the read-only" if read_only else "reaches outside"
         return self.nodes.fail(
             node,
             node.clock,
-            f"bad address: operand {position + 1} {fault.decode()} {self.name(node, number)} "
+            f"bad address: operand {position + 1} {fault} {self.name(node, number)} "
             f"({node.segments[number].size:,} bytes)",
         )
 

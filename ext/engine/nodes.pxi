@@ -46,6 +46,15 @@ cdef struct Node:
     bint booted
 
 
+cdef inline int64_t value_of(const Node* node, int position) noexcept:
+    cdef int64_t word = node.instruction.operands[position].word
+    return node.registers[word] if node.instruction.modes[position] == MODE_REGISTER else word
+
+
+cdef inline const View* view_of(const Node* node, int position) noexcept:
+    return node.instruction.operands[position].view
+
+
 @cython.final
 cdef class Nodes:
     cdef EventQueue queue
@@ -112,6 +121,9 @@ cdef class Nodes:
         node.peak_bytes = max(node.peak_bytes, needed)
         return needed <= self.memory_bytes or node.id == HOST
 
+    cdef inline int may_send(self, Node* node, int64_t size, int64_t now) except -1:
+        return self.has_room(node, size, now) or self.exhaust(node, size, now, "a message to send")
+
     cdef int exhaust(self, Node* node, int64_t size, int64_t now, str purpose) except -1:
         used = node.held_bytes + self.fabric.outgoing_bytes(node.id, now)
         return self.fail(
@@ -124,12 +136,13 @@ cdef class Nodes:
     cdef inline int check_address(self, Node* node, int64_t peer, int64_t tag, int low) except -1:
         if low <= peer < self.count and 0 <= tag <= MAX_TAG:
             return 1
-        return self.fail(node, node.clock, self.address_fault(peer, tag))
+        return self.misaddress(node, peer, tag)
 
-    cdef str address_fault(self, int64_t peer, int64_t tag):
-        if 0 <= tag <= MAX_TAG:
-            return f"there is no node {peer}; the nodes are 0 to {self.count - 1}"
-        return f"tag {tag} is not between 0 and {<int>MAX_TAG}"
+    cdef int misaddress(self, Node* node, int64_t peer, int64_t tag) except -1:
+        cause = f"there is no node {peer}; the nodes are 0 to {self.count - 1}"
+        if not 0 <= tag <= MAX_TAG:
+            cause = f"tag {tag} is not between 0 and {<int>MAX_TAG}"
+        return self.fail(node, node.clock, cause)
 
     cdef inline int send(self, Node* node, Message* message, bint waits) except -1:
         """Send at the node's own time. Returns whether it goes on."""
@@ -189,6 +202,10 @@ cdef class Nodes:
         if message.next == NULL:
             node.inbox_end = message
         return node.state == RECEIVING and matches(message, node.peer, node.awaited)
+
+
+cdef str name_of(int32_t node):
+    return "the host" if node == HOST else f"node {node}"
 
 
 cdef inline bint matches(const Message* message, int32_t source, int64_t tag) noexcept:

@@ -17,7 +17,7 @@ cdef class Requests:
         cdef Node* node = &self.nodes.table[number]
         node.state, node.clock, node.booted, node.driven_by_simpy = RUNNING, now, True, True
 
-    def send(self, int32_t source, int64_t now, int32_t target, int32_t tag, tuple data, bint waits):
+    def send(self, int32_t source, int64_t now, int32_t target, int tag, tuple data, bint waits):
         """Start a send. `data` is (payload, element type, label). The node is woken at its end."""
         cdef Node* node = &self.nodes.table[source]
         self.outgoing[source] = self.compose(source, target, tag, data)
@@ -33,10 +33,8 @@ cdef class Requests:
     def signal(self, int32_t source, int64_t now, int32_t target, int32_t tag, tuple data):
         """Hand a message to the fabric, without the processor's help."""
         cdef Message* message = self.compose(source, target, tag, data)
-        if self.nodes.has_room(&self.nodes.table[source], message.size, now):
+        if self.nodes.may_send(&self.nodes.table[source], message.size, now):
             self.nodes.fabric.send(message, now)
-        else:
-            self.nodes.exhaust(&self.nodes.table[source], message.size, now, "a message to send")
 
     def random_key(self, int32_t node):
         return self.interpreter.next_key(&self.nodes.table[node])
@@ -58,7 +56,7 @@ cdef class Requests:
         node.control_ps += self.message_ps
         return self.nodes.resume_later(node)
 
-    cdef Message* compose(self, int32_t source, int32_t target, int32_t tag, tuple data) except NULL:
+    cdef Message* compose(self, int32_t source, int32_t target, int tag, tuple data) except NULL:
         cdef bytes payload = data[0], label = data[2]
         cdef Message* message = self.pool.compose(
             DATA, source, target, len(payload), len(payload) + len(label)
@@ -74,8 +72,8 @@ cdef class Requests:
         answer = None
         if message != NULL:
             self.outgoing[node.id], node.stage = NULL, FRESH
-            if not self.nodes.has_room(node, message.size, node.clock):
-                return self.nodes.exhaust(node, message.size, node.clock, "a message to send")
+            if not self.nodes.may_send(node, message.size, node.clock):
+                return 0
             if not self.nodes.send(node, message, node.awaited):
                 return 0
         elif node.stage == PAID:

@@ -25,7 +25,8 @@ cdef class Sources:
 
     def __cinit__(self, Engine engine):
         self.fabric, self.queue, self.pool = engine.fabric, engine.queue, engine.pool
-        self.first, self.last, self.others = max(engine.first, 0), engine.last, engine.nodes.count - 1
+        self.first, self.last = max(engine.first, 0), engine.last
+        self.others = engine.nodes.count - 1
         self.table = <Source*>engine.per_node(sizeof(Source))
 
     def start_pattern(

@@ -81,7 +81,7 @@ def test_waiting_for_a_simpy_event_for_ever_is_a_deadlock():
         (lambda c: c.copy(c.tensor(4, name="x")[c.variable(4)], 1), "reaches outside tensor 'x'"),
         (lambda c: c.copy(c.tensor(4)[c.variable(-1)], 1), "bad address"),
         (lambda c: c.copy(c.tensor(4)[c.variable(2**62)], 1), "bad address"),
-        (lambda c: c.copy(c.tensor(4).window(0, c.variable(-1)), 1), "negative"),
+        (lambda c: c.copy(c.tensor(4).window(0, c.variable(-1)), 1), "bad address"),
         (lambda c: c.copy(c.constant([1.0], "w"), 1), "writes to the read-only tensor 'w'"),
         (lambda c: c.copy(c.tensor(2**26, name="big"), 1), "memory exhausted: tensor 'big' needs"),
         (lambda c: c.send(c.tensor(1), 2), "no node 2; the nodes are 0 to 1"),
