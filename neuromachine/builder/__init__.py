@@ -6,9 +6,12 @@ from .code import Code
 from .farm import farm
 from .inputs import InputForm, bind_inputs, name_inputs, random_input
 from .job import Job
+from .matrix import Matrix
 from .problem import Input, take_inputs
 from .processor import Variable
 from .shares import Share
+from .text import Text
+from .tiles import Tiles
 
 __all__ = [
     "Builder",
@@ -16,7 +19,10 @@ __all__ = [
     "Input",
     "InputForm",
     "Job",
+    "Matrix",
     "Share",
+    "Text",
+    "Tiles",
     "Variable",
     "bind_inputs",
     "collectives",

@@ -21,7 +21,7 @@ from neuromachine.isa.operands import (
 )
 from neuromachine.machine import Settings
 
-from .processor import ProcessorCode, condition
+from .processor import ProcessorCode, Variable, condition
 
 
 class Code(ProcessorCode):
@@ -69,6 +69,20 @@ class Code(ProcessorCode):
     def fail(self, reason: str) -> None:
         """End the run with this message and no outputs, as a solver must that finds no answer."""
         self.emit("fail", self.constant(np.frombuffer(reason.encode(), np.int8)))
+
+    def holds(self, a: View, sign: str, b: Source) -> Variable:
+        """A variable that is 1 if the comparison holds for all of `a`, and else 0, as for NaN."""
+        mask = self.scratch(a.fixed_shape, "int8")
+        self.compare(mask, a, sign, b)
+        if not mask.rank:
+            return self.load(mask)
+        self.reduce("min", everywhere := self.scratch((), "int8"), mask)
+        return self.load(everywhere)
+
+    def require(self, a: View, sign: str, b: Source, reason: str) -> None:
+        """Fail unless the comparison holds for all of `a`."""
+        with self.when(self.holds(a, sign, b), "==", 0):
+            self.fail(reason)
 
     def contract(self, formula: str, y: View, x: View, w: View, *, add: bool = False) -> None:
         """A weighted sum written as for `einsum`, such as `bk,kn->bn`. Lanes span `w`'s neurons."""

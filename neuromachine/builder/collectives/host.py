@@ -16,7 +16,7 @@ from .operations import broadcast, check_root
 
 def feed(code: Code, x: View) -> View:
     """A new tensor that holds the host's `x` on every node. The host's node broadcasts it."""
-    host, entry = _host(code), code.settings.host.node
+    host, entry = host_of(code), code.settings.host.node
     fed = code.tensor(x.fixed_shape, x.dtype, host.writer.segments[x.segment].name)
     post(host, x, entry)
     with code.when(code.id, "==", entry):
@@ -27,7 +27,7 @@ def feed(code: Code, x: View) -> View:
 
 def feed_shares(share: Share, x: View) -> View:
     """A new tensor that holds each node's share of the rows of the host's `x`."""
-    code, host = share.code, _host(share.code)
+    code, host = share.code, host_of(share.code)
     name = host.writer.segments[x.segment].name
     fed = share.tensor(*x.fixed_shape[1:], dtype=x.dtype, name=name)
     with _owners(share, x) as (node, rows):
@@ -43,7 +43,7 @@ def collect(code: Code, y: View, x: View, root: int = 0) -> None:
         raise _mismatch(y, x)
     with code.when(code.id, "==", root):
         post(code, x, HOST)
-    receive(_host(code), y, root)
+    receive(host_of(code), y, root)
 
 
 def collect_shares(share: Share, y: View, x: View) -> None:
@@ -52,7 +52,7 @@ def collect_shares(share: Share, y: View, x: View) -> None:
         raise _mismatch(y, x)
     with _owners(share, y) as (node, rows):
         post(share.code, x, HOST)
-        receive(_host(share.code), rows, node)
+        receive(host_of(share.code), rows, node)
 
 
 @contextmanager
@@ -60,11 +60,11 @@ def _owners(share: Share, x: View) -> Iterator[tuple[Variable, View]]:
     """Run a block on the nodes that have rows of `x`, and on the host once for each of them."""
     code, split = share.code, share.split
     share.check(x)
-    with code.when(code.id, "<", split.owners), _host(code).repeat(split.owners) as node:
+    with code.when(code.id, "<", split.owners), host_of(code).repeat(split.owners) as node:
         yield node, split.part(x, node)
 
 
-def _host(code: Code) -> Code:
+def host_of(code: Code) -> Code:
     if code.host is None:
         raise InputError("feeding and collecting need a code that came from Builder.code()")
     return code.host
