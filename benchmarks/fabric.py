@@ -1,0 +1,99 @@
+"""Message passing on a torus, beside SimGrid and plain SimPy.
+
+Links carry 100 MB/s with a latency of 1 us, and messages have 256 bytes. Only event loops are
+timed. The simulators take turns, and each one's best rate counts.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness import BUILD, FOLDER, REPEATS, neuromachine, print_table, run_json
+
+SIDES = (8, 16, 32)
+LINKS = ("--set", "link.bandwidth_mb_s=100", "--set", "link.latency_ns=1000")
+# Hops for about half a second of each simulator.
+OUR_HOPS, SIMGRID_HOPS, PYTHON_HOPS = 12_000_000, 500_000, 60_000
+
+
+def main() -> None:
+    header = ["Workload", "Torus", "neuromachine", "SimGrid", "Ratio", "Plain SimPy", "Ratio"]
+    print_table("Hops a second", header, _rate_rows(_build_simgrid()))
+    header = ["Torus", "Python nodes", "Plain SimPy", "Ratio"]
+    print_table("Ring messages a second", header, _python_rows())
+    print_table("Memory", ["Workload", "KiB a node, from 32x32 to 128x128"], _memory_rows())
+
+
+def _build_simgrid() -> Path:
+    program = BUILD / "simgrid_torus"
+    BUILD.mkdir(parents=True, exist_ok=True)
+    command = ["g++", "-O2", "-std=c++17", FOLDER / "simgrid_torus.cpp", "-o", program, "-lsimgrid"]
+    if subprocess.run(command, check=False).returncode:
+        sys.exit("The SimGrid peer did not build. On Debian: apt-get install libsimgrid-dev")
+    return program
+
+
+def _count(workload: str, side: int, hops: int) -> int:
+    """Messages for each node. A ring's take one hop, and uniform ones half a side."""
+    return max(hops // side**2 // (side // 2 if workload == "uniform" else 1), 1)
+
+
+def _ours(workload: str, side: int, count: int) -> dict[str, Any]:
+    command = {
+        "uniform": ("traffic", "--load", 0.1, "--bytes", 256, "--messages", count),
+        "ring": ("run", "ring", "--param", f"steps={count}", "--param", "bytes=256"),
+        "python": ("run", FOLDER / "python_ring.py", "--param", f"steps={count}"),
+    }[workload]
+    return neuromachine(*command, "--topology", f"torus:{side}x{side}", *LINKS)
+
+
+def _our_rate(workload: str, side: int, hops: int) -> float:
+    result = _ours(workload, side, _count(workload, side, hops))
+    return result["traffic"]["packet_hops"] / result["simulator"]["simulate_s"]
+
+
+def _peer_rate(program: Sequence[object], workload: str, side: int, hops: int) -> float:
+    result = run_json(*program, side, workload, _count(workload, side, hops))
+    return result["hops"] / result["simulate_s"]
+
+
+def _simpy_rate(workload: str, side: int) -> float:
+    return _peer_rate([sys.executable, FOLDER / "simpy_torus.py"], workload, side, PYTHON_HOPS)
+
+
+def _best(trials: Sequence[Sequence[float]]) -> list[float]:
+    return [max(rates) for rates in zip(*trials, strict=True)]
+
+
+def _rate_rows(simgrid_program: Path) -> Iterator[list[str]]:
+    for workload in ("ring", "uniform"):
+        for side in SIDES:
+            trials = [
+                (
+                    _our_rate(workload, side, OUR_HOPS),
+                    _peer_rate([simgrid_program], workload, side, SIMGRID_HOPS),
+                    _simpy_rate(workload, side),
+                )
+                for _ in range(REPEATS)
+            ]
+            ours, simgrid, simpy = _best(trials)
+            rates = [f"{ours / 1e6:.1f}M", f"{simgrid / 1e6:.2f}M", f"{ours / simgrid:.1f}"]
+            yield [workload, f"{side}x{side}", *rates, f"{simpy / 1e3:.0f}k", f"{ours / simpy:.0f}"]
+
+
+def _python_rows() -> Iterator[list[str]]:
+    for side in SIDES:
+        trials = [
+            (_our_rate("python", side, PYTHON_HOPS), _simpy_rate("ring", side))
+            for _ in range(REPEATS)
+        ]
+        ours, simpy = _best(trials)
+        yield [f"{side}x{side}", f"{ours / 1e3:.0f}k", f"{simpy / 1e3:.0f}k", f"{ours / simpy:.1f}"]
+
+
+def _memory_rows() -> Iterator[list[str]]:
+    for workload in ("ring", "uniform"):
+        small, large = (_ours(workload, side, 20)["simulator"]["peak_rss_mb"] for side in (32, 128))
+        yield [workload, f"{(large - small) * 1e6 / 1024 / (128**2 - 32**2):.2f}"]

@@ -1,0 +1,17 @@
+"""Runs the benchmarks and prints their tables: all of them, or those named on the command line."""
+
+import argparse
+
+import fabric
+import models
+
+SUITES = {"fabric": fabric.main, "models": models.main}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="|".join(SUITES))
+    names = parser.parse_args().suites or list(SUITES)
+    if unknown := set(names) - set(SUITES):
+        parser.error(f"unknown suite {unknown.pop()!r}; choose from: {', '.join(SUITES)}")
+    for name in names:
+        SUITES[name]()
