@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import astuple
 
 from neuromachine.machine import Settings
 from neuromachine.machine.topology import NO_LINK
@@ -21,21 +22,29 @@ def measure(
     *,
     started: float,
     simulate_s: float,
-    load_ps: int = 0,
+    loading: Result | None = None,
     layers: Sequence[str] = (),
     samples: int = 0,
     collected_ps: Column | None = None,
 ) -> Result:
-    """The result of a run, without its values. `started` is a reading of `time.perf_counter`."""
+    """The result of a run and of the `loading` before it, without its values.
+
+    `started` is a reading of `time.perf_counter`.
+    """
+    load_ps = loading.time_ps if loading else 0
     engine, ranks, settings = part.engine, part.ranks, part.settings
     node_rows = np.concatenate(ranks.gather(engine.nodes.counts()))
     last_delivery_ps = max(ranks.gather(engine.fabric.last_delivery_ps))
-    time_ps = max(last_delivery_ps, int(node_rows[:, 1].max()))
+    time_ps = max(load_ps, last_delivery_ps, int(node_rows[:, 1].max()))
     nodes = _nodes(node_rows[1:], load_ps, time_ps)  # The first row is the host's.
-    links = Links(*np.concatenate(ranks.gather(_link_columns(part)), axis=1))
+    links = np.concatenate(ranks.gather(_link_columns(part)), axis=1)
     accounts = sum(rows.astype(object) for rows in ranks.gather(engine.account_counts()))
     io, *work = np.asarray(accounts).tolist()
     total = [sum(column) for column in zip(*work, strict=True)]
+    if loading:
+        links[2:] += astuple(loading.links)[2:]
+        io = [own + loaded for own, loaded in zip(io, astuple(loading.io), strict=False)]
+        simulate_s += loading.simulator.simulate_s
     costs = ranks.gather((time.perf_counter() - started, simulate_s, _peak_rss_mb()))
     wall_s, loop_s, rss_mb = zip(*costs, strict=True)
     return Result(
@@ -50,7 +59,7 @@ def measure(
         phases=Phases(load_ps, time_ps - load_ps),
         traffic=Exchange(*total[:4]),
         io=Exchange(*io[:4]),
-        links=links,
+        links=Links(*links),
         nodes=nodes,
         layers=[_layer(name, row, settings) for name, row in zip(layers, work[1:], strict=True)],
         throughput=_throughput(int(nodes.macs.sum()), samples, load_ps, time_ps, collected_ps),

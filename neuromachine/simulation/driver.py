@@ -22,8 +22,8 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 class Driver:
     """Runs a part. `report` is called with the simulated time, a few times a second."""
 
-    def __init__(self, part: Part, report: Callable[[int], None] | None = None) -> None:
-        self.env = Environment()
+    def __init__(self, part: Part, report: Callable[[int], None] | None, start_ps: int = 0) -> None:
+        self.env = Environment(start_ps)
         self.lives = Lives(part, self.env)
         self.simulate_s = 0.0
         self._engine, self._ranks = part.engine, part.ranks
@@ -31,7 +31,7 @@ class Driver:
         self._next_report = 0.0
 
     def run(self, script: Process) -> None:
-        """Run SimPy until a process ends, which calls `until_quiet` for each phase of the run."""
+        """Run SimPy until a process ends, which starts the work and then calls `until_quiet`."""
         started = time.perf_counter()
         process = self.env.process(script)
         with single_blas_thread():
@@ -54,7 +54,7 @@ class Driver:
             except Exception as error:  # The simulator's own, such as a lack of memory.
                 self.lives.record(Failure(-1, 0, error))
 
-    def reach(self, time_ps: int) -> Completion:
+    def _reach(self, time_ps: int) -> Completion:
         """An event after all others of an instant, since links come after programs."""
         return Completion(self.env).at(time_ps, priority=LAST)
 
@@ -65,9 +65,9 @@ class Driver:
             if woken := engine.advance(until):
                 for node, answer in woken:
                     self.lives.wake(node, engine.now, answer)
-                yield self.reach(engine.now)
+                yield self._reach(engine.now)
             elif until < end and engine.earliest() >= until:
-                yield self.reach(until)
+                yield self._reach(until)
             else:
                 return
             if self.lives.failure or engine.nodes.trap:

@@ -17,10 +17,12 @@ from .driver import Driver, Progress
 from .failures import raise_if_failed
 from .host import Host
 from .loader import Loader
+from .loading import simulate_loading
 from .part import Part
 from .python_node import Node, NodeHandle, Process
 from .ranks import Ranks, world
 from .result import Result
+from .sections import Assignment
 
 _NONE: Mapping[Any, Any] = MappingProxyType({})
 
@@ -49,47 +51,37 @@ def simulate(
     program = ranks.share(lambda: image or Image(()))
     host: Host | None = None
 
-    def bind() -> int:
+    def prepare() -> tuple[int, Result | None]:
         nonlocal host
-        _check_python_nodes(settings, generators, processes, timing_only)
         host = Host(program, inputs, seed, timing_only)
-        return host.samples
+        return host.samples, simulate_loading(settings, assignment, _reporter(progress, host))
 
-    samples = ranks.share(bind)
-    in_order = bool(generators or processes or not direct)
-
-    def load() -> tuple[Part, Loader, Array]:
+    def load() -> tuple[Part, Array]:
         part = Part(
             settings,
             ranks,
             seed,
             layer_count=len(program.layers),
             timing_only=timing_only,
-            in_order=in_order,
+            in_order=bool(generators or processes or not direct),
         )
-        loader = Loader(program, part, replaced=generators)
-        if not settings.host.preloaded:
-            loader.send_blocks()
-        return part, loader, loader.load(host, samples)
+        return part, Loader(assignment, part, samples).load(host)
 
-    part, loader, machine_code = ranks.together(load)
-    driver = Driver(part, _reporter(progress, host))
-    load_ps = 0
-
-    def script() -> Process:
-        nonlocal load_ps
-        yield from driver.until_quiet()
-        load_ps = max(ranks.gather(part.engine.fabric.last_delivery_ps))
-        yield driver.reach(load_ps)
+    def solve() -> Process:
         driver.lives.start(machine_code, generators, processes, direct)
         yield from driver.until_quiet()
-
-    driver.run(script())
-    raise_if_failed(part, driver.lives, loader.section_of)
 
     def collect() -> tuple[dict[str, Array], dict[str, Array], Array, int]:
         assert host is not None
         return host.inputs, host.outputs(), host.collected_ps, host.overflows
+
+    ranks.together(lambda: _check_python_nodes(settings, generators, processes, timing_only))
+    assignment = ranks.together(lambda: Assignment(program, settings.fabric, generators))
+    samples, loading = ranks.share(prepare)
+    part, machine_code = ranks.together(load)
+    driver = Driver(part, _reporter(progress, host), start_ps=loading.time_ps if loading else 0)
+    driver.run(solve())
+    raise_if_failed(part, driver.lives, assignment.section_of)
 
     fed, outputs, collected_ps, clipped = ranks.share(collect)
     returned = {n: value for own in ranks.gather(driver.lives.returns) for n, value in own.items()}
@@ -97,7 +89,7 @@ def simulate(
         part,
         started=started,
         simulate_s=driver.simulate_s,
-        load_ps=load_ps,
+        loading=loading,
         layers=program.layers,
         samples=samples,
         collected_ps=collected_ps,

@@ -1,0 +1,61 @@
+"""The loading phase: the time and traffic that the host needs to send the blocks of an image."""
+
+import time
+from collections.abc import Callable, Hashable, Iterator
+
+import numpy as np
+
+from neuromachine.machine import Settings
+
+from .counters import measure
+from .driver import Driver
+from .failures import raise_if_failed
+from .part import Part
+from .ranks import SOLO
+from .result import Column, Result
+from .sections import Assignment
+from .trees import Forest
+
+
+def simulate_loading(
+    settings: Settings, assignment: Assignment, report: Callable[[int], None] | None
+) -> Result | None:
+    """Send each block once: to its node, or down a tree to all that share it.
+
+    One process does this alone. All blocks pass through the host's link, so ranks would have
+    little to share, and would meet after every packet.
+    """
+    if settings.host.preloaded or not (blocks := _receivers(assignment)):
+        return None
+    started, part = time.perf_counter(), Part(settings, SOLO, seed=0)
+    forest = Forest(settings.fabric, settings.host.node)
+    sends = [
+        (forest.add_tree(nodes), size, True) if len(nodes) > 1 else (nodes[0], size, False)
+        for size, nodes in blocks
+    ]
+    part.engine.fabric.set_trees(forest.vertices())
+    for send in sends:
+        part.engine.fabric.send_block(*send)
+    driver = Driver(part, report)
+    driver.run(driver.until_quiet())
+    raise_if_failed(part, driver.lives, assignment.section_of)
+    return measure(part, started=started, simulate_s=driver.simulate_s)
+
+
+def _receivers(assignment: Assignment) -> list[tuple[int, Column]]:
+    """The size of each distinct block, and the nodes that need it."""
+    groups: dict[tuple[Hashable, int], list[Column]] = {}
+    for identity, size, nodes in _uses(assignment):
+        groups.setdefault((identity, size), []).append(nodes)
+    return [(size, np.concatenate(nodes)) for (_, size), nodes in groups.items() if size]
+
+
+def _uses(assignment: Assignment) -> Iterator[tuple[Hashable, int, Column]]:
+    for section, nodes, shares in assignment.members():
+        yield section.code.tobytes(), section.code.nbytes, nodes
+        for data in (segment.data for segment in section.segments):
+            if len(data) == 1:
+                yield id(data[0]), data[0].nbytes, nodes
+            elif data:
+                for share, node in zip(shares, nodes[:, None], strict=True):
+                    yield id(data[share]), data[share].nbytes, node

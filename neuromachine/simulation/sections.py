@@ -1,0 +1,56 @@
+"""Which node runs which section of an image."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from neuromachine.errors import InputError
+from neuromachine.isa.image import Image, Section
+from neuromachine.isa.table import HOST
+from neuromachine.machine import Topology
+
+from .result import Column
+
+
+class Assignment:
+    """An image on a topology. The nodes that are `replaced` run Python instead."""
+
+    def __init__(self, image: Image, topology: Topology, replaced: Collection[int]) -> None:
+        self.image = image
+        self._numbers = _section_numbers(image, topology)
+        self._numbers[list(replaced)] = -1
+
+    def section_of(self, node: int) -> Section | None:
+        if node == HOST:
+            return self.image.host
+        return self.image.sections[self._numbers[node]] if self._numbers[node] >= 0 else None
+
+    def with_code(self, nodes: Column) -> Column:
+        return nodes[self._numbers[nodes] >= 0]
+
+    def members(self) -> Iterator[tuple[Section, Column, Column]]:
+        """Each section in use, its nodes, and their positions among those that it names."""
+        for number, section in enumerate(self.image.sections):
+            named = np.arange(len(self._numbers)) if section.nodes is None else section.nodes
+            nodes = np.array(named, np.int64)
+            if len(positions := np.flatnonzero(self._numbers[nodes] == number)):
+                yield section, nodes[positions], positions
+
+
+def _section_numbers(image: Image, topology: Topology) -> Column:
+    """The number of each node's section, or -1."""
+    if image.topology not in (None, topology.name):
+        raise InputError(
+            f"the image was made for {image.topology}, but the machine is {topology.name}; "
+            f"run it with --topology {image.topology}"
+        )
+    defaults = [number for number, each in enumerate(image.sections) if each.nodes is None]
+    named = [(node, n) for n, each in enumerate(image.sections) for node in each.nodes or ()]
+    nodes, numbers = np.array(named, np.int64).reshape(-1, 2).T
+    if len(outside := nodes[(nodes < 0) | (nodes >= topology.count)]):
+        raise InputError(f"the program has code for node {outside[0]}, which {topology.name} lacks")
+    if len(defaults) > 1 or np.bincount(nodes, minlength=1).max() > 1:
+        raise InputError("the program gives a node more than one piece of code")
+    sections = np.full(topology.count, defaults[0] if defaults else -1)
+    sections[nodes] = numbers
+    return sections
