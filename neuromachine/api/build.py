@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from neuromachine.builder.job import Job
+from neuromachine.builder.text import Text
 from neuromachine.errors import InputError, unknown
 from neuromachine.files.access import FilePath, check_writable, is_path, write_whole
 from neuromachine.files.arrays import (
@@ -17,6 +18,7 @@ from neuromachine.files.arrays import (
     by_name,
     read_arrays,
 )
+from neuromachine.files.inputs import read_inputs
 from neuromachine.isa.image import Image
 from neuromachine.machine import Settings
 from neuromachine.machine.values import convert
@@ -59,8 +61,9 @@ class Build:
                 raise unknown("mapping", self.mapping, MAPPINGS)
         if by_name(self.calibrate) and self.settings.coprocessor.format == "float32":
             raise InputError("--calibrate is for fixed point: add --set coprocessor.format=int8")
-        inputs, calibration = read_arrays(self.inputs), read_arrays(self.calibrate)
-        return Job(self.settings, inputs, checked_seed(self.seed), self.mapping, calibration)
+        inputs, titles, texts = read_inputs(self.inputs, self.program.text_inputs)
+        seed, calibration = checked_seed(self.seed), read_arrays(self.calibrate)
+        return Job(self.settings, inputs, seed, self.mapping, calibration, titles, texts)
 
     @cached_property
     def image(self) -> Image:
@@ -122,4 +125,6 @@ class Build:
 
 def origin(source: Source) -> str:
     """How a request names a file or an array."""
+    if isinstance(source, Text):
+        return source.name
     return str(source) if is_path(source) else "array"

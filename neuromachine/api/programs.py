@@ -70,6 +70,7 @@ class Program:
     about: str = ""
     report: Callable[..., dict[str, Any]] | None = None
     script: Script | None = None
+    text_inputs: tuple[str, ...] = ()
 
 
 def shipped_programs() -> dict[str, Path]:
@@ -118,6 +119,7 @@ def load_script(script: Script) -> Program:
             about=(module.__doc__ or "").strip().partition("\n")[0],
             report=getattr(module, "report", None),
             script=script,
+            text_inputs=tuple(getattr(module, "TEXT_INPUTS", ())),
         )
 
 

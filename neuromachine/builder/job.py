@@ -8,6 +8,8 @@ import numpy as np
 from neuromachine.isa.image import Array
 from neuromachine.machine import Settings, Topology
 
+from .text import Text
+
 UNNAMED = ""
 
 
@@ -17,6 +19,8 @@ class Job:
 
     An input given without a name is kept under `UNNAMED`, and feeds a program's only input.
     `calibration` holds inputs from which a fixed-point compiler takes its scales.
+    `titles` has the header of each input that came from a table, and `texts` the inputs that the
+    program's file lists in `TEXT_INPUTS`.
     """
 
     settings: Settings
@@ -24,6 +28,8 @@ class Job:
     seed: int = 0
     mapping: str = "auto"
     calibration: dict[str, Array] = field(default_factory=dict)
+    titles: dict[str, list[str]] = field(default_factory=dict)
+    texts: dict[str, Text] = field(default_factory=dict)
 
     @property
     def topology(self) -> Topology:

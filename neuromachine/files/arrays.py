@@ -9,25 +9,40 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neuromachine.builder.job import UNNAMED
+from neuromachine.builder.text import Text
 from neuromachine.errors import InputError, unknown
 from neuromachine.isa.image import Array
 
 from .access import FilePath, is_path, reporting, suffix_of, write_whole
 from .table import Table, read_table
 
-Source: TypeAlias = FilePath | ArrayLike
+Source: TypeAlias = FilePath | ArrayLike | Text
 Sources: TypeAlias = Source | Mapping[str, Source]
+
+_TABLE_SUFFIXES = (".csv", ".tsv")
+ARRAY_SUFFIXES = (".npy", ".npz", *_TABLE_SUFFIXES)
 
 
 def read_arrays(sources: Sources | None) -> dict[str, Array]:
     """Arrays by name, from files or as they are given. One without a name is under `UNNAMED`."""
+    return read_titled_arrays(sources)[0]
+
+
+def read_titled_arrays(sources: Sources | None) -> tuple[dict[str, Array], dict[str, list[str]]]:
+    """The same, and the column titles of each table. A table without a header has none."""
     arrays: dict[str, Array] = {}
+    titles: dict[str, list[str]] = {}
     for name, source in by_name(sources).items():
-        found = _read(source) if name == UNNAMED else {name: read_array(source, name)}
+        if is_path(source) and suffix_of(source) in _TABLE_SUFFIXES:
+            table = read_table(source)
+            found = {name: _matrix(table)}
+            titles[name] = table.header[-found[name].shape[1] :]
+        else:
+            found = _read(source) if name == UNNAMED else {name: read_array(source, name)}
         if twice := sorted(found.keys() & arrays.keys()):
             raise InputError(f"the input {twice[0]!r} is given twice")
         arrays |= found
-    return arrays
+    return arrays, titles
 
 
 def by_name(sources: Sources | None) -> Mapping[str, Source]:
@@ -58,9 +73,9 @@ def _read(source: Source) -> dict[str, Array]:
     if not is_path(source):
         return {UNNAMED: _numeric(source, "an input")}
     suffix = suffix_of(source)
-    if suffix in (".csv", ".tsv"):
+    if suffix in _TABLE_SUFFIXES:
         return {UNNAMED: _matrix(read_table(source))}
-    if suffix not in (".npy", ".npz"):
+    if suffix not in ARRAY_SUFFIXES:
         raise InputError(f"cannot read {source}: arrays come from .npy, .npz or .csv files")
     return {name: _numeric(array, str(source)) for name, array in _load(source).items()}
 
