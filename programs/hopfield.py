@@ -7,8 +7,8 @@ from msgspec import Meta
 
 import neuromachine as nm
 from neuromachine import collectives
+from neuromachine.programs._numerical import Count
 
-Count = Annotated[int, Meta(ge=1)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 EXACT_SUMS = 2**23  # Up to here float32 holds 2h + s exactly, on which the stop depends.
@@ -84,7 +84,7 @@ def visit(mine: nm.Share, s: nm.View, h: nm.View, w: nm.View, changes: nm.View) 
 def example(
     random: np.random.Generator, neurons: int, patterns: int, probes: int, noise: float
 ) -> dict[str, Any]:
-    stored = random.choice(np.int8([-1, 1]), (patterns, neurons))
+    stored = random.choice([-1, 1], (patterns, neurons))
     signs = np.where(np.arange(neurons) < round(noise * neurons), -1, 1)
     damage = random.permuted(np.tile(signs, (probes, 1)), axis=1)
     return {"patterns": stored, "probes": stored[np.arange(probes) % patterns] * damage}
