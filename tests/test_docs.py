@@ -10,7 +10,7 @@ from neuromachine.cli.status import exit_status
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE = re.compile(r"\.(onnx|asm|py|nmx|np[yz]|csv|toml)$")
 WRITING_OPTIONS = {"-o", "--output", "--json", "--deliveries"}
 
@@ -35,16 +35,21 @@ def needs_outside_files(words):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
-    """A page runs from top to bottom, so its commands may use files that its Python wrote."""
+    """A page runs from top to bottom, so its commands may use files that its Python wrote.
+
+    A block that opens with `file=NAME` after its language is saved under that name, and not run.
+    """
     monkeypatch.chdir(tmp_path)
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for match in BLOCK.finditer(text):
-        if match[1] == "python":
-            padding = "\n" * text.count("\n", 0, match.start(2))
-            exec(compile(padding + match[2], page, "exec"), namespace)
-            continue
-        for words in commands(match[2]):
-            if not needs_outside_files(words):
+        language, name, block = match.groups()
+        if name:
+            Path(name).write_text(block, encoding="utf-8")
+        elif language == "python":
+            padding = "\n" * text.count("\n", 0, match.start(3))
+            exec(compile(padding + block, page, "exec"), namespace)
+        for words in commands(block) if language == "sh" else ():
+            if page.name == "tutorial.md" or not needs_outside_files(words):
                 assert exit_status(words) == 0, shlex.join(words)
 
 
