@@ -7,6 +7,7 @@ operator was, and that is all that partitioning needs to know.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from enum import IntEnum
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,6 +18,17 @@ from neuromachine.isa.table import ELEMENT_TYPES, MAX_RANK
 MAX_LOOPS = MAX_RANK - 1
 
 
+class Per(IntEnum):
+    """What has a value of its own. Outside training, only samples do.
+
+    A primitive whose result lasts longer than an argument also reduces over that argument's values.
+    """
+
+    SAMPLE = 0
+    MICRO_BATCH = 1
+    BATCH = 2
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """A value of one of the machine's element types. A constant has its `value`."""
@@ -25,6 +37,12 @@ class Tensor:
     shape: tuple[int, ...]
     dtype: str
     value: Array | None = field(default=None, repr=False)
+    per: Per = Per.SAMPLE
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is the same for samples that are processed together, as weights are."""
+        return self.value is not None or self.per > Per.SAMPLE
 
     def __str__(self) -> str:
         return f"{self.name} {self.dtype}{list(self.shape)}"

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from neuromachine.compiler.evaluate import execute
-from neuromachine.compiler.primitives import MAX_LOOPS, Access, Index, Primitive, Tensor
+from neuromachine.compiler.primitives import MAX_LOOPS, Access, Index, Per, Primitive, Tensor
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Array
 from neuromachine.isa.table import ELEMENT_TYPES
@@ -105,13 +105,23 @@ class Graph:
         self._names[unique] = 0
         return Tensor(unique, shape, dtype, value)
 
-    def produce(self, shape: Shape, dtype: str, parts: Iterable[Part]) -> Tensor:
-        """The tensor that these parts fill. It is a constant if all that they read is."""
+    def produce(
+        self, shape: Shape, dtype: str, parts: Iterable[Part], per: Per | None = None
+    ) -> Tensor:
+        """The tensor that these parts fill. It is a constant if all that they read is.
+
+        Without `per`, it changes whenever one of their arguments does.
+        """
         if 0 in shape:
             return self.tensor(shape, dtype, np.zeros(shape, dtype))
+        parts = list(parts)
+        reads = (each for part in parts for each in part.arguments if isinstance(each, Read))
+        changes = [read.tensor.per for read in reads if read.tensor.value is None]
         result = self.tensor(shape, dtype)
+        if changes:
+            result = replace(result, per=min(changes) if per is None else per)
         primitives = [self.primitive(result, part) for part in parts]
-        if any(read.tensor.value is None for each in primitives for read in each.reads):
+        if changes:
             self.primitives += primitives
             return result
         values: dict[Tensor, Array] = {}

@@ -44,7 +44,7 @@ def import_model(model: onnx.ModelProto, inputs: Mapping[str, Array]) -> Network
     `inputs` bind the free dimensions. Those that determine shapes become constants, and are
     listed in `notes["bound_inputs"]`. One `InputError` names every node that cannot run.
     """
-    source = _Source.of(model)
+    source = Source.of(model)
     given = name_inputs((each.name for each in source.inputs), inputs)
     bound: list[str] = []
     while True:
@@ -54,7 +54,7 @@ def import_model(model: onnx.ModelProto, inputs: Mapping[str, Array]) -> Network
         bound += walk.wanted
         source = source.with_constants({name: given[name] for name in walk.wanted})
     if walk.obstacles or walk.wanted:
-        raise _refusal(walk, source, given)
+        raise refusal(walk, source, given)
     notes = {"bound_inputs": bound} if bound else {}
     network = walk.network()
     primitives = tuple(within_loop_limit(network.primitives))
@@ -62,7 +62,7 @@ def import_model(model: onnx.ModelProto, inputs: Mapping[str, Array]) -> Network
 
 
 @dataclass(frozen=True)
-class _Source:
+class Source:
     """A model, read once for all the walks over it."""
 
     graph: onnx.GraphProto
@@ -71,7 +71,7 @@ class _Source:
     inputs: Sequence[Declared]
 
     @classmethod
-    def of(cls, model: onnx.ModelProto) -> "_Source":
+    def of(cls, model: onnx.ModelProto) -> "Source":
         newest = onnx.defs.onnx_opset_version()
         versions = (each.version for each in model.opset_import if each.domain in standard.DOMAINS)
         opset = next(versions, newest)
@@ -85,7 +85,7 @@ class _Source:
         inputs = [Declared.of(each) for each in model.graph.input if each.name not in constants]
         return cls(model.graph, opset, constants, inputs)
 
-    def with_constants(self, arrays: Mapping[str, Array]) -> "_Source":
+    def with_constants(self, arrays: Mapping[str, Array]) -> "Source":
         bound = {i.name: i.constant(arrays[i.name]) for i in self.inputs if i.name in arrays}
         inputs = [each for each in self.inputs if each.name not in arrays]
         return replace(self, constants={**self.constants, **bound}, inputs=inputs)
@@ -100,7 +100,7 @@ class _Source:
         return walk
 
 
-def _refusal(walk: Walk, source: _Source, given: Mapping[str, Array]) -> InputError:
+def refusal(walk: Walk, source: Source, given: Mapping[str, Array]) -> InputError:
     missing = [
         f"{node}: input {name!r} determines a shape, so it must be given when compiling"
         for name, node in walk.wanted.items()
@@ -122,14 +122,14 @@ def _plain(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
         raise InputError(f"cannot convert the model of opset {opset}: {error}") from None
 
 
-def _lower_sample(source: _Source, given: Mapping[str, Array]) -> tuple[Walk, bool]:
+def _lower_sample(source: Source, given: Mapping[str, Array]) -> tuple[Walk, bool]:
     """The walk of one sample, and whether further samples can be streamed after it."""
     shapes = bind_shapes(source.inputs, given)
     lengths = {shape[0] if shape else 0 for shape in shapes.values()}
     batch = lengths.pop() if len(lengths) == 1 else 0
     if batch and all(each.has_free_rows for each in source.inputs):
         single = source.walk(shapes, 1)
-        if _has_independent_rows(source, shapes, single, batch):
+        if has_independent_rows(source, shapes, single, batch):
             return single, True
         return single if batch == 1 else source.walk(shapes), False
     walk = source.walk(shapes)
@@ -140,8 +140,8 @@ def _lower_sample(source: _Source, given: Mapping[str, Array]) -> tuple[Walk, bo
     return walk, batch > 0 and fixed and (keeps_shapes or more_rows)
 
 
-def _has_independent_rows(
-    source: _Source, shapes: Mapping[str, Shape], single: Walk, batch: int
+def has_independent_rows(
+    source: Source, shapes: Mapping[str, Shape], single: Walk, batch: int
 ) -> bool:
     if single.obstacles or single.wanted:
         return False

@@ -64,6 +64,6 @@ def matmul(a: Value, b: Value, dtype: str = "") -> Value:
         b.reshape(*b.shape[:inner], *lengths, *b.shape[inner + 1 :]),
         [*stacked(b), *summed, *columns],
     )
-    left_is_weights = not b.is_constant and (a.is_constant or not loops_of(columns))
+    left_is_weights = not b.tensor.is_shared and (a.tensor.is_shared or not loops_of(columns))
     x, w = (right, left) if left_is_weights else (left, right)
     return contract(positions, summed, x, w, dtype)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuromachine.compiler.primitives import Copy, Map, Tensor
+from neuromachine.compiler.primitives import Copy, Map, Per, Tensor
 from neuromachine.isa.image import Array
 
 from .graph import Graph, ObstacleError, Part, Position, Read, Shape, loops, require_machine_type
@@ -221,10 +221,10 @@ def full(graph: Graph, shape: Sequence[int], number: Any, dtype: str) -> Value:
     return Value.of(graph, graph.tensor(value.shape, tensor_type, value), dtype)
 
 
-def produce(graph: Graph, dtype: str, part: Part) -> Value:
+def produce(graph: Graph, dtype: str, part: Part, per: Per | None = None) -> Value:
     """The result of one primitive, as large as its positions reach."""
     shape = tuple(position.stop for position in part.positions)
-    return Value.of(graph, graph.produce(shape, HELD_AS.get(dtype, dtype), [part]), dtype)
+    return Value.of(graph, graph.produce(shape, HELD_AS.get(dtype, dtype), [part], per), dtype)
 
 
 def lanes(mnemonic: str, *operands: Operand, dtype: str | None = None) -> Value:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import onnx
 
-from neuromachine.compiler.primitives import Network, Tensor, needed
+from neuromachine.compiler.primitives import Network, Per, Tensor, needed
 from neuromachine.isa.image import Array
 
 from . import standard
@@ -56,6 +56,14 @@ class Walk:
             self.inputs[name] = self.graph.tensor(shape, HELD_AS.get(dtype, dtype), name=name)
             value = Value.of(self.graph, self.inputs[name], dtype)
             self.scope[name] = value if value.size else full(self.graph, shape, 0, dtype)
+
+    def add_weight(self, name: str) -> Tensor:
+        """Let an initializer change from batch to batch, so that nothing is folded into it."""
+        fixed = self.scope[name]
+        assert fixed is not None
+        tensor = Tensor(name, fixed.shape, fixed.dtype, per=Per.BATCH)
+        self.scope[name] = Value.of(self.graph, tensor, fixed.dtype)
+        return tensor
 
     def add_nodes(self, nodes: Iterable[onnx.NodeProto]) -> None:
         for proto in nodes:

@@ -117,14 +117,14 @@ def transposed_convolution(node: Node, x: Value, w: Value, bias: Value | None = 
     )
     windows = _geometry(node, w.shape[2:])
     for axis, window in enumerate(windows, 2):
-        y = _overlap(y, axis, window)
+        y = overlap(y, axis, window)
     spans = [_kept(node, axis, x.shape[2:], window) for axis, window in enumerate(windows)]
     margins = [(-span.start, span.stop - n) for span, n in zip(spans, y.shape[2:], strict=True)]
     y = pad(y, [(0, 0), (0, 0), *margins])
     return y + along(bias, 1, y.rank) if bias else y
 
 
-def _overlap(x: Value, axis: int, window: Window) -> Value:
+def overlap(x: Value, axis: int, window: Window) -> Value:
     """Merge an axis of places with the next, of taps, adding up those that meet."""
     before, (length, size), after = x.shape[:axis], x.shape[axis : axis + 2], x.shape[axis + 2 :]
     if window.dilation > 1:
