@@ -11,17 +11,18 @@ import neuromachine as nm
 
 def build(job: nm.Job, *, layers: tuple[int, ...] = (784, 256, 10), samples: int = 64) -> nm.Image:
     """`layers` counts the inputs, then each layer's neurons. Without `x`, `samples` are random."""
-    if len(layers) < 2 or min(layers) < 1:
-        raise nm.InputError("layers needs two or more positive sizes, such as 784,256,10")
     if samples < 1:
         raise nm.InputError(f"samples must be at least 1, not {samples}")
+    model = perceptron(job, layers)
     # These are the rows that a run without inputs will make, so the plan and the scales suit them.
     inputs = job.inputs or {"x": nm.random_input(job.seed, "x", (samples, layers[0]), "float32")}
-    return nm.compile_model(perceptron(job, layers), replace(job, inputs=inputs))
+    return nm.compile_model(model, replace(job, inputs=inputs))
 
 
 def perceptron(job: nm.Job, layers: tuple[int, ...]) -> ModelProto:
     """Dense layers from `x` to `y`, with ReLU between them and weights that keep the variance."""
+    if len(layers) < 2 or min(layers) < 1:
+        raise nm.InputError("layers needs two or more positive sizes, such as 784,256,10")
     weights: list[TensorProto] = []
     nodes, x = [], "x"
     for number, (inputs, neurons) in enumerate(pairwise(layers), 1):

@@ -1,5 +1,6 @@
 """ONNX models: compiling them, with the simulator as the judge of each candidate mapping."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, TypeAlias
@@ -33,8 +34,22 @@ class CompiledImage(Image):
 def compile_model(model: Model, job: Job) -> Image:
     """Compile an ONNX model, or the file that holds one, for the job's machine and inputs."""
     from neuromachine.compiler import compile_onnx
+
+    image = compile_onnx(loaded(model), job, predictor(job))
+    if bound := bound_inputs(image, job.inputs):
+        digests = {name: _digest_of_values(array) for name, array in bound.items()}
+        image = replace(image, notes={**image.notes, "bound_sha256": digests})
+    return CompiledImage(**vars(image), model=model)
+
+
+def loaded(model: Model) -> "ModelProto":
     from neuromachine.compiler.frontend import load_model
 
+    return load_model(model) if isinstance(model, str | PathLike) else model
+
+
+def predictor(job: Job) -> Callable[[Image, int], Result]:
+    """A function that times an image on some samples, preloaded and without arithmetic."""
     host = msgspec.structs.replace(job.settings.host, preloaded=True)
     preloaded = msgspec.structs.replace(job.settings, host=host)
 
@@ -42,13 +57,7 @@ def compile_model(model: Model, job: Job) -> Image:
         trial = replace(image, samples=samples)
         return simulate(preloaded, trial, seed=job.seed, timing_only=True, ranks=SOLO)
 
-    image = compile_onnx(
-        load_model(model) if isinstance(model, str | PathLike) else model, job, predict
-    )
-    if bound := bound_inputs(image, job.inputs):
-        digests = {name: _digest_of_values(array) for name, array in bound.items()}
-        image = replace(image, notes={**image.notes, "bound_sha256": digests})
-    return CompiledImage(**vars(image), model=model)
+    return predict
 
 
 def bound_inputs(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
