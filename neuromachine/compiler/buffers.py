@@ -1,7 +1,5 @@
 """The buffers of a schedule: working memory, slices of constants, and the host's ports."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from neuromachine.isa.image import Array
@@ -9,7 +7,7 @@ from neuromachine.isa.operands import ELEMENT_BYTES
 from neuromachine.isa.table import HOST
 
 from .layout import Ints, Layout
-from .operations import Constant, Operation, Schedule, Views
+from .operations import Constant, Views
 from .primitives import Access, Tensor
 
 
@@ -17,21 +15,21 @@ class Buffers:
     """Numbers the buffers. Each holds one box without gaps, last axis first."""
 
     def __init__(self) -> None:
-        self._slots: list[int] = []
-        self._bytes: list[int] = []
-        self._constants: dict[int, Constant] = {}
-        self._ports: dict[int, str] = {}
+        self.slots: list[int] = []
+        self.sizes: list[int] = []
+        self.constants: dict[int, Constant] = {}
+        self.ports: dict[int, str] = {}
         self._slices: dict[tuple[object, ...], Constant] = {}
         self._holders: dict[tuple[int, int], int] = {}
 
     def working(self, dtype: str, boxes: Layout) -> Views:
-        numbers = len(self._slots) + np.arange(len(boxes))
-        self._slots += boxes.slots.tolist()
-        self._bytes += (boxes.volumes * ELEMENT_BYTES[dtype]).tolist()
+        numbers = len(self.slots) + np.arange(len(boxes))
+        self.slots += boxes.slots.tolist()
+        self.sizes += (boxes.volumes * ELEMENT_BYTES[dtype]).tolist()
         return _dense(dtype, numbers, boxes, np.maximum(boxes.volumes, 1))
 
     def port(self, name: str, tensor: Tensor) -> tuple[Layout, Views]:
-        self._ports[len(self._slots)] = name
+        self.ports[len(self.slots)] = name
         whole = Layout.whole(HOST, tensor.shape)
         return whole, self.working(tensor.dtype, whole)
 
@@ -44,17 +42,13 @@ class Buffers:
             if key not in self._slices:
                 self._slices[key] = Constant(tensor.name, _slice(access, low, high))
             constant = self._slices[key]
-            number = self._holders.setdefault((slot, id(constant)), len(self._slots))
-            if number == len(self._slots):
-                self._constants[number] = constant
-                self._slots.append(slot)
-                self._bytes.append(constant.values.nbytes)
+            number = self._holders.setdefault((slot, id(constant)), len(self.slots))
+            if number == len(self.slots):
+                self.constants[number] = constant
+                self.slots.append(slot)
+                self.sizes.append(constant.values.nbytes)
             numbers.append(number)
         return _dense(tensor.dtype, np.array(numbers), boxes, np.zeros(len(boxes), np.int64))
-
-    def schedule(self, slot_count: int, operations: Sequence[Operation]) -> Schedule:
-        slots, sizes = np.array(self._slots, np.int64), np.array(self._bytes, np.int64)
-        return Schedule(slot_count, tuple(operations), slots, sizes, self._constants, self._ports)
 
 
 def _dense(dtype: str, numbers: Ints, boxes: Layout, sample_strides: Ints) -> Views:

@@ -44,11 +44,14 @@ class _Emitter:
         self.nodes = plan.nodes.reshape(plan.mapping.replicas, -1)
         self.builder = Builder(plan.problem.settings)
         self.writers = {HOST: _Writer(self.builder.host)}
-        for slot in _distinct(operation.slots for operation in self.schedule.operations):
+        used = {slot for operation in self.schedule.operations for slot in operation.slots.tolist()}
+        self.slots = sorted(used - {HOST})
+        for slot in self.slots:
             self.writers[slot] = _Writer(self.builder.code(self.nodes[:, slot].tolist()))
         for writer in self.writers.values():
             writer.code.records_lines = False
         self.segments = self._declare_memory()
+        self.peers = self._find_peers()
 
     def image(self) -> Image:
         operations = self.schedule.operations
@@ -93,23 +96,21 @@ class _Emitter:
     @contextmanager
     def _node_loops(self) -> Iterator[None]:
         with ExitStack() as loops:
-            for slot, peers in self._peers().items():
+            for slot in self.slots:
                 writer = self.writers[slot]
-                replica = self._introduce(writer, peers)
+                replica = self._introduce(writer, self.peers[slot])
                 if self.plan.problem.network.streamed:
                     steps = replica_steps(writer.code, replica, len(self.nodes), self.plan.batch)
                     writer.step = loops.enter_context(steps)
             yield
 
-    def _peers(self) -> dict[int, list[int]]:
+    def _find_peers(self) -> dict[int, list[int]]:
         peers: dict[int, set[int]] = {slot: set() for slot in self.writers}
-        for operation in self.schedule.operations:
-            if operation.peers is not None:
-                for slot, peer in zip(
-                    operation.slots.tolist(), operation.peers.tolist(), strict=True
-                ):
-                    peers[slot].add(peer)
-        return {slot: sorted(each - {HOST}) for slot, each in peers.items() if slot != HOST}
+        for senders, receivers, _ in self.schedule.exchanges:
+            for sender, receiver in zip(senders.tolist(), receivers.tolist(), strict=True):
+                peers[sender].add(receiver)
+                peers[receiver].add(sender)
+        return {slot: sorted(each - {HOST}) for slot, each in peers.items()}
 
     def _introduce(self, writer: _Writer, peers: list[int]) -> Scalar:
         """Tell a slot's nodes who their peers are. Returns the number of their replica."""
@@ -124,7 +125,7 @@ class _Emitter:
     def _write_host(self, operations: list[Operation]) -> None:
         feeds = [each for each in operations if each.mnemonic == "post"]
         collects = [each for each in operations if each.mnemonic == "receive"]
-        host, slots = self.writers[HOST], _distinct(each.peers for each in operations)
+        host, slots = self.writers[HOST], self.peers[HOST]
         host.peers = dict(zip(slots, self.nodes[0, slots].tolist(), strict=True))
         if not self.plan.problem.network.streamed:
             self._write(feeds + collects)
@@ -182,9 +183,3 @@ class _Emitter:
         segments = self.segments[views.buffers].tolist()
         columns = shapes, map(tuple, strides.tolist()), offsets.tolist(), indices
         return map(View, segments, repeat(views.dtype), *columns)
-
-
-def _distinct(columns: Iterable[Ints | None]) -> list[int]:
-    """The slots that occur, without the host."""
-    slots = {slot for column in columns if column is not None for slot in column.tolist()}
-    return sorted(slots - {HOST})

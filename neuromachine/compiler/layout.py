@@ -51,6 +51,11 @@ class Layout:
         volumes: Ints = self.shapes.prod(axis=1)
         return volumes
 
+    @property
+    def key(self) -> bytes:
+        """Equal for equal layouts of one tensor."""
+        return self.slots.tobytes() + self.low.tobytes() + self.high.tobytes()
+
     def divided(self, axis: int, parts: int) -> "Layout":
         """Each box cut evenly along an axis. Part `i` of slot `s` goes to slot `s * parts + i`."""
         cut = self[np.arange(len(self)).repeat(parts)]

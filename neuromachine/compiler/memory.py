@@ -9,6 +9,7 @@ from neuromachine.isa.encoding import WORD_BYTES, encode
 from neuromachine.isa.operands import ELEMENT_BYTES, View
 from neuromachine.isa.table import HOST
 
+from .backlog import Backlog, backlog
 from .layout import Ints, ceil_div
 from .operations import Operation, Schedule, Views
 
@@ -22,33 +23,31 @@ class Memory:
     """Each working buffer's place in its arena, and the bytes that each slot needs.
 
     Places, arenas and messages are for one sample, and grow with the samples in a step.
-    `messages` counts all that a slot sends or receives, as if none had been read yet.
     """
 
     places: Ints
     weights: Ints
     code: Ints
     arena: Ints
-    messages: Ints
+    messages: Backlog
 
     def needed(self, batch: int, window: int) -> Ints:
         """The bytes of each slot, with `window` steps of `batch` samples under way."""
-        total: Ints = self.weights + self.code + batch * (self.arena + window * self.messages)
+        messages = self.messages.first + (window - 1) * self.messages.further
+        total: Ints = self.weights + self.code + batch * (self.arena + messages)
         return total
 
 
 def plan_memory(schedule: Schedule) -> Memory:
     # One more column takes the host's rows, whose memory is not limited.
-    weights, code, messages = np.zeros((3, schedule.slot_count + 1), np.int64)
+    weights, code = np.zeros((2, schedule.slot_count + 1), np.int64)
     constants = list(schedule.constants)
     np.add.at(weights, schedule.buffer_slots[constants], schedule.buffer_bytes[constants])
     for operation in schedule.operations:
         np.add.at(code, operation.slots, _code_bytes(operation))
-        if operation.peers is not None:
-            sizes = operation.shapes.prod(axis=1) * ELEMENT_BYTES[operation.views[0].dtype]
-            np.add.at(messages, operation.slots, sizes)
     places, arena = _fill_arenas(schedule)
-    return Memory(places, weights[:HOST], code[:HOST] + _LOOP_BYTES, arena, messages[:HOST])
+    messages = backlog(schedule.exchanges, schedule.slot_count)
+    return Memory(places, weights[:HOST], code[:HOST] + _LOOP_BYTES, arena, messages)
 
 
 def _code_bytes(operation: Operation) -> int:

@@ -103,6 +103,14 @@ class Operation:
         return replace(self, shapes=self.shapes[:, kept], operands=operands)
 
 
+class Exchange(NamedTuple):
+    """Messages that are all posted before any of them is received, with their bytes a sample."""
+
+    senders: Ints
+    receivers: Ints
+    sizes: Ints
+
+
 class Constant(NamedTuple):
     name: str
     values: Array
@@ -118,6 +126,7 @@ class Schedule:
 
     slot_count: int
     operations: tuple[Operation, ...]
+    exchanges: tuple[Exchange, ...]
     buffer_slots: Ints
     buffer_bytes: Ints
     constants: dict[int, Constant]

@@ -12,13 +12,15 @@ from neuromachine.isa.table import HOST
 
 from .costs import Costs, Times
 from .layout import Ints, Layout, ceil_div
-from .loops import activations, constants, moving_loops, reach, size_bytes
+from .loops import activations, constants, reach, size_bytes
 from .primitives import Access, Contract, Copy, Map, Network, Primitive, Tensor
 from .splits import Split, following, grids, on_grid, summed_loop
 
 _GRIDS_COSTED = 5
 _MOST_TASKS_A_SLOT = 2
 _LEAST_PACKETS_FED = 8
+_ABOUT_AS_SMALL = 1.25
+_SHARE_OF_VALUES = 0.25  # The weights of all layers add up, but their values take turns.
 
 
 class Aim(Enum):
@@ -26,7 +28,7 @@ class Aim(Enum):
 
     SPEED = auto()
     SPREAD = auto()  # A product takes all the slots it has outputs for, unless that wastes lanes.
-    THRIFT = auto()  # Weights are held once, or nearly.
+    THRIFT = auto()  # A layer with weights takes little memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +45,11 @@ def partition(
 ) -> list[Work]:
     """Split each primitive over the slots of its stage. `nodes` has a row of ids for each stage."""
     partitioner = _Partitioner(network, nodes.ravel(), aim, costs)
-    width = nodes.shape[1]
+    slots = [range(first, first + nodes.shape[1]) for first in range(0, nodes.size, nodes.shape[1])]
     return [
         Work(split, stage, time_ps)
         for primitive, stage in zip(network.primitives, stages, strict=True)
-        for split, time_ps in partitioner.place(
-            primitive, range(stage * width, (stage + 1) * width)
-        )
+        for split, time_ps in partitioner.place(primitive, slots[stage])
     ]
 
 
@@ -65,17 +65,17 @@ class _Partitioner:
         timed = map(self._timed, self._ways(primitive, slots))
         best = min(timed, key=lambda way: sum(time_ps for _, time_ps in way))
         tensor, produced = primitive.result.tensor, best[-1][0].produced
-        self.layouts[tensor] = (
-            self.layouts[tensor] + produced if tensor in self.layouts else produced
-        )
+        if tensor in self.layouts:
+            produced = self.layouts[tensor] + produced
+        self.layouts[tensor] = produced
         return best
 
     def _timed(self, way: tuple[Split, ...]) -> list[tuple[Split, float]]:
+        """A way is one split, or a product's partial sums and then their addition."""
         timed, layouts = [], self.layouts
         for split in way:
-            timed.append(
-                (split, self.costs.tasks_ps(split.primitive, split.tasks, layouts, self.nodes))
-            )
+            time_ps = self.costs.tasks_ps(split.primitive, split.tasks, layouts, self.nodes)
+            timed.append((split, time_ps))
             if split is not way[-1]:
                 layouts = {split.primitive.result.tensor: split.produced}
         return timed
@@ -115,36 +115,38 @@ class _Partitioner:
             return True
         if self.aim is Aim.THRIFT:
             return not constants(split.primitive)
-        return not isinstance(split.primitive, Contract) or len(set(split.tasks.slots)) == len(
-            slots
-        )
+        return not isinstance(split.primitive, Contract) or set(split.tasks.slots) == set(slots)
 
     def _shortlist(self, primitive: Primitive, held: list[Access], width: int) -> Ints:
         """The grids that serve the aim and look quickest, judged by their largest task alone."""
-        parts = grids(primitive, width)
+        parts, summed = grids(primitive, width), summed_loop(primitive)
         shapes = ceil_div(np.array(primitive.extents, np.int64), parts)
         largest = Layout(parts.prod(axis=1), np.zeros_like(shapes), shapes)
-        times = compute_ps = self.costs.compute_ps(primitive, shapes)
-        for access in held:
-            times = times + self._fetch_ps(access.tensor, reach(primitive, access, largest))
-        summed = summed_loop(primitive)
         terms = np.ones(len(parts), np.int64) if summed is None else parts[:, summed]
-        sums = shapes[:, moving_loops(primitive, primitive.result)].prod(axis=1)
-        times = times + self._adding_ps(primitive.result.tensor, sums, terms)
-
-        serves: Array = np.ones(len(parts), bool)
-        if self.aim is Aim.SPREAD and isinstance(primitive, Contract):
-            full = largest.slots >= largest.slots[terms == 1].max()
-            serves = full & (compute_ps <= compute_ps[terms == 1].min())
-        if self.aim is Aim.THRIFT and constants(primitive):
-            weights = sum(
-                reach(primitive, access, largest).volumes * ELEMENT_BYTES[access.tensor.dtype]
-                for access in constants(primitive)
-            )
-            serves = np.asarray(weights <= 1.25 * np.min(weights))
-        if serves.any():
-            parts, times = parts[serves], times[serves]
+        sums = reach(primitive, primitive.result, largest).volumes
+        times = self.costs.compute_ps(primitive, shapes)
+        times += self._adding_ps(primitive.result.tensor, sums, terms)
+        for access in held:
+            times += self._fetch_ps(access.tensor, reach(primitive, access, largest))
+        serving = np.flatnonzero(self._serves_aim(primitive, largest, terms))
+        if len(serving):
+            parts, times = parts[serving], times[serving]
         return parts[np.argsort(times, kind="stable")[:_GRIDS_COSTED]]
+
+    def _serves_aim(self, primitive: Primitive, largest: Layout, terms: Ints) -> Array:
+        """For each grid, given its largest task, its count of slots and of partial sums."""
+        serves: Array = np.ones(len(largest), bool)
+        if self.aim is Aim.SPREAD and isinstance(primitive, Contract):
+            slots, times = largest.slots, self.costs.compute_ps(primitive, largest.shapes)
+            serves = (slots >= slots[terms == 1].max()) & (times <= times[terms == 1].min())
+        if self.aim is Aim.THRIFT and constants(primitive):
+            sizes = np.zeros(len(largest))
+            for access in (primitive.result, *primitive.reads):
+                tensor, boxes = access.tensor, reach(primitive, access, largest)
+                share = _SHARE_OF_VALUES if tensor.value is None else 1
+                sizes += boxes.volumes * ELEMENT_BYTES[tensor.dtype] * share
+            serves = sizes <= _ABOUT_AS_SMALL * sizes.min()
+        return serves
 
     def _fetch_ps(self, tensor: Tensor, wanted: Layout) -> Times:
         """Roughly, for as many boxes of each wanted shape as its row's `slots` counts."""

@@ -28,9 +28,11 @@ def refusal(problem: Problem, asked: str) -> InputError:
         for name in _PURE
         if name not in tried and any(plan.fits for plan in plans(problem, name))
     ]
+    # More nodes share the weights and the values, but each has as much code.
+    nodes_may_help = not fitting and least.memory.code.max() < problem.settings.node.memory_bytes
     remedies = [
         *fitting,
-        *(() if fitting else _larger_machine(problem)),
+        *(_larger_machine(problem) if nodes_may_help else ()),
         f"--set node.memory_kib={ceil_div(least.least_bytes, 1024)}",
         *_narrower_format(least),
     ]

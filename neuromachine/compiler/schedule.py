@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromachine.isa.image import Array
+from neuromachine.isa.operands import ELEMENT_BYTES
 from neuromachine.isa.table import HOST, MAX_RANK
 
 from .buffers import Buffers
 from .layout import Ints, Layout, Transfers, redistribute
 from .loops import offsets, reach, step_matrix, table_axis
-from .operations import Operands, Operation, Schedule, Table, Views
+from .operations import Exchange, Operands, Operation, Schedule, Table, Views
 from .primitives import Access, Contract, Copy, Lookup, Map, Network, Primitive, Reduce, Tensor
 from .splits import Split
 
@@ -37,7 +38,7 @@ def schedule(network: Network, splits: Sequence[Split], slot_count: int) -> Sche
             scheduler.collect(name, tensor)
     if network.streamed:
         scheduler.add_credits()
-    return scheduler.buffers.schedule(slot_count, scheduler.operations)
+    return scheduler.finish()
 
 
 class _Scheduler:
@@ -46,6 +47,7 @@ class _Scheduler:
         self.layer = ""
         self.buffers = Buffers()
         self.operations: list[Operation] = []
+        self.exchanges: list[Exchange] = []
         self.stored: dict[Tensor, _Stored] = {}
         self.fetched: dict[tuple[object, ...], Views] = {}
 
@@ -79,19 +81,26 @@ class _Scheduler:
         one that receives after its last post sends one. So a step's messages are all posted after
         the host has begun it, and have all been read once the host has collected it.
         """
-        first, last = np.full((2, self.slot_count + 1), "", object)
-        for operation in self.operations:
-            if operation.peers is not None:
-                first[operation.slots[first[operation.slots] == ""]] = operation.mnemonic
-                last[operation.slots] = operation.mnemonic
-        body, self.operations, self.layer = self.operations, [], ""
-        early, late = (
-            np.flatnonzero(first[:HOST] == "post"),
-            np.flatnonzero(last[:HOST] == "receive"),
-        )
+        early = _posting_first([(each.senders, each.receivers) for each in self.exchanges])
+        late = _posting_first([(each.receivers, each.senders) for each in self.exchanges[::-1]])
+        operations, exchanges = self.operations, self.exchanges
+        self.operations, self.exchanges, self.layer = [], [], ""
         self._signal(np.full_like(early, HOST), early)
-        self.operations += body
+        self.operations += operations
+        self.exchanges += exchanges
         self._signal(late, np.full_like(late, HOST))
+
+    def finish(self) -> Schedule:
+        buffers = self.buffers
+        return Schedule(
+            self.slot_count,
+            tuple(self.operations),
+            tuple(self.exchanges),
+            np.array(buffers.slots, np.int64),
+            np.array(buffers.sizes, np.int64),
+            buffers.constants,
+            buffers.ports,
+        )
 
     def _signal(self, senders: Ints, receivers: Ints) -> None:
         nothing = np.zeros((len(senders), 1), np.int64)
@@ -130,7 +139,7 @@ class _Scheduler:
         wanted = reach(split.primitive, access, split.tasks)
         if access.tensor.value is not None:
             return _over_loops(split, access, wanted, self.buffers.constant(access, wanted))
-        key = (access.tensor, repr(access.fill), *map(np.ndarray.tobytes, _arrays(wanted)))
+        key = (access.tensor, repr(access.fill), wanted.key)
         if key not in self.fetched:
             self.fetched[key] = self._fetch(access, wanted)
         return _over_loops(split, access, wanted, self.fetched[key])
@@ -175,12 +184,21 @@ class _Scheduler:
         self, senders: Ints, receivers: Ints, shapes: Ints, sources: Views, targets: Views
     ) -> None:
         """All post before any receives, so nobody waits in a circle, on either kind of channel."""
+        if len(senders):
+            sizes = shapes.prod(axis=1) * ELEMENT_BYTES[sources.dtype]
+            self.exchanges.append(Exchange(senders, receivers, sizes))
         self._append(Operation(self.layer, "post", senders, shapes, (sources,), receivers))
         self._append(Operation(self.layer, "receive", receivers, shapes, (targets,), senders))
 
 
-def _arrays(boxes: Layout) -> tuple[Ints, Ints, Ints]:
-    return boxes.slots, boxes.low, boxes.high
+def _posting_first(exchanges: list[tuple[Ints, Ints]]) -> Ints:
+    """The slots that are among some exchange's senders before they have been receivers."""
+    posting: set[int] = set()
+    heard = {HOST}
+    for senders, receivers in exchanges:
+        posting |= set(senders.tolist()) - heard
+        heard.update(receivers.tolist())
+    return np.array(sorted(posting), np.int64)
 
 
 def _mnemonic(primitive: Primitive) -> str:

@@ -83,6 +83,15 @@ def test_auto_leaves_out_what_does_not_fit():
     assert result.result["mapping"]["width"] > 2
 
 
+def test_a_deep_network_is_not_charged_for_all_its_messages_at_once():
+    image = compiled(dense_network(*[256] * 41), machine("ring:4", coprocessor__lanes=1), "tensor")
+
+    result = simulate(machine("ring:4", coprocessor__lanes=1), image)
+
+    spare = image.notes["mapping"]["memory_bytes"] - result.nodes.peak_memory_bytes.max()
+    assert 0 <= spare < result.traffic.payload_bytes
+
+
 def product(layer, x, neurons, y=None, start=0):
     """`y[start:start + neurons] = x[:64] @ w`."""
     w = constant(np.random.default_rng(0), (64, neurons))

@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 import onnx
 import pytest
-from neuromachine.programs.mlp import perceptron
 from support.models import (
     IMAGENET_MODELS,
     SHARED_MODELS,
@@ -18,6 +17,7 @@ from support.models import (
 
 import neuromachine as nm
 from neuromachine.compiler import MAPPINGS
+from neuromachine.programs.mlp import perceptron
 
 PRELOADED = {"host.preloaded": True}
 QUANTISATION_STEPS = {"kws_dscnn_int8": 1 / 256}
