@@ -6,12 +6,15 @@ from numpy.typing import NDArray
 
 from neuromachine.isa.image import Array, Section
 from neuromachine.machine import Settings
+from neuromachine.simulation.wiring import Wiring
 
 _Column = NDArray[np.int64]
 _Data = tuple[bytes, int, bytes]
 
 NEVER: int
 NEEDS_VALUES: str
+
+def count_hops(neighbours: _Column) -> NDArray[np.int16]: ...
 
 class Border:
     def take_outgoing(self) -> tuple[list[bytes], int]: ...
@@ -87,11 +90,9 @@ class Engine:
         self,
         settings: Settings,
         *,
-        first: int,
-        last: int,
-        link_targets: _Column,
-        link_ranks: _Column,
-        rank_count: int,
+        bounds: _Column,
+        rank: int,
+        wiring: Wiring,
         layer_count: int,
         seed: int,
         timing_only: bool,

@@ -28,6 +28,9 @@ include "engine/events.pxi"
 include "engine/routing.pxi"
 include "engine/border.pxi"
 include "engine/fabric.pxi"
+include "engine/reassembly.pxi"
+include "engine/dispatcher.pxi"
+include "engine/handshakes.pxi"
 include "engine/views.pxi"
 include "engine/decoder.pxi"
 include "engine/nodes.pxi"
@@ -39,10 +42,9 @@ include "engine/sources.pxi"
 
 @cython.final
 cdef class Engine:
-    """The nodes from `first` up to `last`, where the host is -1, and their outgoing links.
+    """A rank's nodes, from its bound up to the next, where the host is -1, and their links.
 
-    `link_targets` and `link_ranks` describe the links as `Fabric` lists them. A run in which
-    SimPy processes take part must be `in_order`.
+    A run in which SimPy processes take part must be `in_order`.
     """
 
     cdef Arena arena
@@ -57,17 +59,15 @@ cdef class Engine:
     cdef readonly int64_t now
     cdef readonly Border border
     cdef readonly Fabric fabric
+    cdef Reassembly reassembly
     cdef readonly Nodes nodes
     cdef readonly Memory memory
     cdef readonly Interpreter interpreter
     cdef readonly Requests requests
     cdef readonly Sources sources
 
-    def __init__(
-        self, settings, *, first, last, link_targets, link_ranks, rank_count, layer_count, seed,
-        timing_only, in_order,
-    ):
-        self.first, self.last, self.in_order = first, last, in_order
+    def __init__(self, settings, *, bounds, rank, wiring, layer_count, seed, timing_only, in_order):
+        self.first, self.last, self.in_order = bounds[rank], bounds[rank + 1], in_order
         self.woken = []
         self.arena = Arena()
         self.account_count = PLAIN_ACCOUNT + 1 + layer_count
@@ -75,11 +75,14 @@ cdef class Engine:
         self.events_of_node = <Event**>self.per_node(sizeof(Event*))
         self.queue = EventQueue(self.arena, min(settings.link.lookahead_ps, 2**50), in_order)
         self.pool = MessagePool(self.arena)
-        self.border = Border(self.queue, self.pool, rank_count)
-        self.fabric = Fabric(self, settings, link_targets, link_ranks)
+        self.border = Border(self.queue, self.pool, bounds, rank)
+        self.fabric = Fabric(self, settings, wiring, seed)
+        self.reassembly = Reassembly(self)
+        if not settings.link.is_plain:
+            self.fabric.dispatcher = Dispatcher(self, settings)
         self.nodes = Nodes(self, settings)
         self.memory = Memory(self, settings)
-        self.interpreter = Interpreter(self, settings, seed, timing_only, rank_count > 1)
+        self.interpreter = Interpreter(self, settings, seed, timing_only, len(bounds) > 2)
         self.requests = Requests(self, settings)
         self.sources = Sources(self)
 
@@ -201,7 +204,11 @@ cdef class Engine:
             return self.continue_node(&self.nodes.table[event.node])
         elif kind == INJECT:
             return self.fabric.inject(event.target, event.time)
-        return self.fabric.branch(event)
+        elif kind == BRANCH:
+            return self.fabric.branch(event)
+        elif kind == ANNOUNCE:
+            return self.reassembly.expect(event.message)
+        return self.fabric.dispatcher.handle(event)
 
     cdef int deliver(self, Node* node, Message* message, int64_t now) except -1:
         if not self.nodes.has_room(node, message.size, now):

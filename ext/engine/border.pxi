@@ -16,18 +16,27 @@ cdef class Border:
     cdef MessagePool pool
     cdef Outbox* outboxes
     cdef int rank_count
+    cdef int rank
+    cdef const int64_t[::1] bounds  # Each rank's first node, and the end of the last rank's.
     cdef int64_t earliest
 
-    def __cinit__(self, EventQueue queue, MessagePool pool, int rank_count):
-        self.queue, self.pool = queue, pool
-        self.outboxes = <Outbox*>calloc(rank_count, sizeof(Outbox))
-        self.rank_count = rank_count
+    def __cinit__(self, EventQueue queue, MessagePool pool, const int64_t[::1] bounds, int rank):
+        self.queue, self.pool, self.bounds, self.rank = queue, pool, bounds, rank
+        self.rank_count = bounds.shape[0] - 1
+        self.outboxes = <Outbox*>calloc(self.rank_count, sizeof(Outbox))
         self.earliest = END_OF_TIME
 
     def __dealloc__(self):
         for rank in range(self.rank_count):
             free(self.outboxes[rank].data)
         free(self.outboxes)
+
+    cdef int owner(self, int32_t node) noexcept:
+        """A node's rank, or -1 if it is this one."""
+        cdef int rank = 0
+        while node >= self.bounds[rank + 1]:
+            rank += 1
+        return -1 if rank == self.rank else rank
 
     cdef Event* export(self, int rank, int64_t time, Message* message) except NULL:
         """Add a record for a rank, which takes the message over. The caller fills the event."""

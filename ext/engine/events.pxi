@@ -18,6 +18,12 @@ cdef enum EventKind:
     INJECT  # The next packet of a node's own messages is ready for a link.
     FORWARD  # A packet is ready at a node on its way.
     BRANCH  # A packet of a shared block is ready at a fork of its tree.
+    ANNOUNCE  # A message's target learns that its packets will come.
+    ADD_PACKET  # The rest are the dispatcher's. A packet has reached its target.
+    CUT_PACKET  # As INJECT.
+    DISPATCH  # As FORWARD.
+    END_PACKET  # A packet may have ended on a link that acknowledges.
+    OPPOSE  # A link's return wire begins or ceases to carry data.
 
 
 cdef struct Event:
@@ -33,11 +39,11 @@ cdef struct Event:
 
 cdef inline uint64_t order_of(Phase phase, int32_t source, int64_t number, EventKind kind) noexcept:
     """What breaks ties: facts of the model only. Two packets of one message never tie."""
-    return <uint64_t>phase << 62 | <uint64_t>(source - HOST) << 39 | <uint64_t>number << 3 | kind
+    return <uint64_t>phase << 62 | <uint64_t>(source - HOST) << 39 | <uint64_t>number << 4 | kind
 
 
 cdef inline EventKind kind_of(const Event* event) noexcept:
-    return <EventKind>(event.order & 7)
+    return <EventKind>(event.order & 15)
 
 
 cdef inline Phase phase_of(const Event* event) noexcept:

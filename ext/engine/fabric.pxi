@@ -2,7 +2,8 @@
 #
 # Events come in the order in which a link must serve its packets, so a link needs no queue for
 # passing traffic: it only remembers when it is free. Packets of one message share a route and
-# cannot overtake, so the message is delivered with its last one.
+# cannot overtake, so the message is delivered with its last one. Where that does not hold, or
+# links are less plain, the dispatcher takes the packets over.
 
 cdef struct Link:
     int64_t free_at
@@ -34,7 +35,7 @@ cdef struct Station:
 
 # A node's place in the tree that a shared block goes down.
 cdef struct Vertex:
-    int64_t port  # The parent's port that leads here.
+    int64_t port  # The parent's port that leads here or, for a root, the host link's number.
     int64_t first_child
     int64_t end_of_children
 
@@ -50,18 +51,19 @@ cdef struct Sink:
 
 @cython.final
 cdef class Fabric:
-    """This rank's links. Its first two are the host's, down and up; then come each node's."""
+    """This rank's links. The first are the host's, down and up in turn; then come each node's."""
 
     cdef EventQueue queue
     cdef MessagePool pool
     cdef Router router
     cdef Border border
+    cdef Dispatcher dispatcher  # None if links are plain.
     cdef Account* accounts
     cdef Link* links
     cdef Port* ports
     cdef Station* stations  # Indexed by node id.
     cdef Py_ssize_t degree, link_count, link_origin
-    cdef int32_t host_node
+    cdef const int64_t[::1] entries, exits  # Each node's host link, from the host and to it.
     cdef int64_t packet_bytes, header_bytes
     cdef bint cut_through
     cdef Sink sink
@@ -69,14 +71,14 @@ cdef class Fabric:
     cdef const int64_t[:, ::1] vertex_rows
     cdef readonly int64_t last_delivery_ps
 
-    def __cinit__(self, Engine engine, settings, const int64_t[::1] targets,
-                  const int64_t[::1] ranks):
+    def __cinit__(self, Engine engine, settings, wiring, seed):
+        cdef const int64_t[::1] targets = wiring.targets
         self.queue, self.pool, self.border = engine.queue, engine.pool, engine.border
         self.accounts = engine.accounts
-        self.router = Router(engine.arena, settings.fabric)
+        self.router = Router(engine.arena, settings.fabric, seed)
         self.degree, self.link_count = len(settings.fabric.ports), targets.shape[0]
-        self.link_origin = 2 - max(engine.first, 0) * self.degree
-        self.host_node = settings.host.node
+        self.link_origin = wiring.host_link_count - max(engine.first, 0) * self.degree
+        self.entries, self.exits = wiring.entries, wiring.exits
         self.packet_bytes = settings.link.packet_bytes
         self.header_bytes = settings.link.header_bytes
         self.cut_through = settings.link.switching == "cut-through"
@@ -87,9 +89,19 @@ cdef class Fabric:
         cdef Period byte_period = period_of(settings.link.byte_ps)
         cdef int64_t latency_ps = settings.link.latency_ps
         for number in range(self.link_count):
-            self.links[number] = Link(
-                0, 0, 0, 0, byte_period, latency_ps, targets[number], ranks[number]
-            )
+            rank = self.border.owner(targets[number])
+            self.links[number] = Link(0, 0, 0, 0, byte_period, latency_ps, targets[number], rank)
+        for numbers, override in wiring.overridden():
+            self.change_links(numbers, override.byte_ps, override.latency_ps)
+
+    def change_links(self, const int64_t[::1] numbers, byte_ps, latency_ps):
+        cdef Link* link
+        for position in range(numbers.shape[0]):
+            link = &self.links[numbers[position]]
+            if byte_ps:
+                link.byte_period = period_of(byte_ps)
+            if latency_ps:
+                link.latency_ps = latency_ps
 
     def link_counts(self):
         """Packets, bytes and busy time of each link."""
@@ -112,12 +124,32 @@ cdef class Fabric:
         """Have the host load a block into a node or, if it is shared, down the tree at `target`."""
         self.send(self.pool.compose(SHARED_BLOCK if shared else BLOCK, HOST, target, size, 0), 0)
 
+    cdef inline Py_ssize_t first_link_of(self, int32_t node) noexcept:
+        return self.link_origin + node * self.degree
+
     cdef inline Py_ssize_t route(self, int32_t node, int32_t target) noexcept:
+        """The link by which dimension order goes on. Either end may be the host."""
         if (node | target) < 0:
-            if node == HOST or node == self.host_node:
-                return node != HOST
-            target = self.host_node
-        return self.link_origin + node * self.degree + self.router.port(node, target)
+            if node == HOST:
+                return 2 * self.entries[target]
+            target = self.links[2 * self.exits[node]].target
+            if node == target:
+                return 2 * self.exits[node] + 1
+        return self.first_link_of(node) + self.router.port(node, target)
+
+    cdef inline Py_ssize_t first_link(self, const Message* message) noexcept:
+        if message.purpose == SHARED_BLOCK:
+            return 2 * self.vertices[message.target].port
+        return self.route(message.source, message.target)
+
+    cdef Py_ssize_t link_between(self, int32_t node, int32_t neighbour) noexcept:
+        """The link from a node to another, or -1 if there is none."""
+        if (node | neighbour) < 0:
+            return self.route(node, neighbour)
+        for link in range(self.first_link_of(node), self.first_link_of(node + 1)):
+            if self.links[link].target == neighbour:
+                return link
+        return -1
 
     cdef inline int send(self, Message* message, int64_t now) except -1:
         cdef Station* station = &self.stations[message.source]
@@ -131,7 +163,9 @@ cdef class Fabric:
         if message.purpose == DATA:
             station.outgoing_bytes += message.size
 
-        cdef Py_ssize_t link = self.route(message.source, message.target)
+        cdef Py_ssize_t link = self.first_link(message)
+        if self.dispatcher is not None:
+            return self.dispatcher.send(message, link, now)
         cdef Port* port = &self.ports[link]
         if port.first != NULL:
             port.last.next = message
@@ -178,7 +212,7 @@ cdef class Fabric:
         return self.cross(link, packet)
 
     cdef int branch(self, const Event* packet) except -1:
-        cdef Link* links = &self.links[self.link_origin + packet.node * self.degree]
+        cdef Link* links = &self.links[self.first_link_of(packet.node)]
         cdef Event copy = packet[0]
         cdef const Vertex* vertex = &self.vertices[packet.target]
         cdef int64_t child

@@ -22,12 +22,14 @@ cdef struct Message:
     int64_t number  # Counts the source's messages.
     int64_t reference  # The number acknowledged, or the row of a replay.
     int64_t time  # When it was sent; once delivered, when it arrived.
+    int64_t missing  # The packets that reassembly still waits for.
     int32_t source
     int32_t target
     int32_t tag
     int32_t account
     Purpose purpose
-    int32_t element_type
+    int16_t element_type
+    int16_t network
 
 
 cdef struct Account:
@@ -44,6 +46,10 @@ cdef struct Account:
 
 cdef inline char* contents(Message* message) noexcept:
     return <char*>(message + 1)
+
+
+cdef inline bint is_block(const Message* message) noexcept:
+    return message.purpose == BLOCK or message.purpose == SHARED_BLOCK
 
 
 cdef inline int size_class(int64_t stored) noexcept:
@@ -65,7 +71,7 @@ cdef class MessagePool:
         cdef int size = size_class(stored)
         cdef Message* message = self.unused[size]
         if message == NULL:
-            message = <Message*>self.arena.allocate(sizeof(Message) + (<size_t>1 << size))
+            message = <Message*>self.arena.allocate(sizeof(Message) + (<size_t>(size > 0) << size))
         else:
             self.unused[size] = message.next
         message.stored = stored
@@ -76,7 +82,7 @@ cdef class MessagePool:
     ) except NULL:
         cdef Message* message = self.take(stored)
         message.purpose, message.source, message.target = purpose, source, target
-        message.size = size
+        message.size, message.network = size, 0
         message.account = IO_ACCOUNT if source == HOST or target == HOST else PLAIN_ACCOUNT
         return message
 

@@ -1,11 +1,15 @@
-# Dimension-order routes on grids and tori.
+# Which way a packet goes: by coordinates on grids and tori, and by a table on an edge list.
 
 cdef struct Dimension:
     int32_t shift
     int32_t mask
     int32_t side
     int32_t up_port
-    int32_t two_ways  # A side of two has one link, which serves both ways.
+    int32_t two_ways  # Not if links are one-way, nor on a side of two, which has one link.
+
+
+cdef inline int32_t coordinate(const Dimension* dimension, uint32_t address) noexcept:
+    return address >> dimension.shift & dimension.mask
 
 
 @cython.final
@@ -15,32 +19,103 @@ cdef class Router:
     cdef uint32_t* addresses
     cdef Dimension dimension_of_bit[32]
     cdef bint wraps
+    cdef bint has_table
+    cdef const int16_t[:, ::1] hops
+    cdef const int64_t[:, ::1] neighbours
+    cdef uint64_t count, key
 
-    def __cinit__(self, Arena arena, topology):
+    def __cinit__(self, Arena arena, topology, uint64_t seed):
         cdef int shift = 0, bit
-        cdef Py_ssize_t node, stride, count = topology.count
-        self.wraps = topology.wraps
-        self.addresses = <uint32_t*>arena.allocate(count * sizeof(uint32_t))
+        cdef Py_ssize_t node, stride
+        self.count, self.key = topology.count, draw(seed, 1)
+        self.wraps, self.has_table = topology.wraps, not topology.is_regular
+        if self.has_table:
+            self.hops, self.neighbours = topology.hops, topology.links
+            return
+        self.addresses = <uint32_t*>arena.allocate(self.count * sizeof(uint32_t))
         for number, side in enumerate(topology.sides):
             if side == 1:
                 continue
             bits, stride = (side - 1).bit_length(), topology.strides[number]
+            up_port, two_ways = topology.ports.index((number, 1)), side > 2 and not topology.one_way
             for bit in range(shift, shift + bits):
-                self.dimension_of_bit[bit] = Dimension(
-                    shift, 2**bits - 1, side, topology.ports.index((number, 1)), side > 2
-                )
+                self.dimension_of_bit[bit] = Dimension(shift, 2**bits - 1, side, up_port, two_ways)
             for node in range(stride, stride * side):
                 self.addresses[node] = self.addresses[node - stride] + (1u << shift)
             shift += bits
 
     cdef inline int port(self, int32_t node, int32_t target) noexcept:
-        """The port by which a packet leaves a node that is not its target."""
+        """The port by which dimension order leaves a node that is not the target."""
+        if self.has_table:
+            return self.nearer_port(node, target, 0)
         cdef uint32_t here = self.addresses[node], there = self.addresses[target]
-        cdef Dimension* dimension = &self.dimension_of_bit[trailing_zeros(here ^ there)]
-        cdef int32_t start = here >> dimension.shift & dimension.mask
-        cdef int32_t gap = <int32_t>(there >> dimension.shift & dimension.mask) - start
+        return self.port_along(&self.dimension_of_bit[trailing_zeros(here ^ there)], here, there)
+
+    cdef inline int port_along(self, Dimension* dimension, uint32_t here, uint32_t there) noexcept:
+        cdef int32_t start = coordinate(dimension, here)
+        cdef int32_t gap = coordinate(dimension, there) - start
         cdef int downwards = gap < 0
         if self.wraps:
             # Only a packet's first step in a dimension can be a tie, so `start` is the source's.
             downwards = 2 * (gap + downwards * dimension.side) + (start & 1) > dimension.side
         return dimension.up_port + (downwards & dimension.two_ways)
+
+    cdef int minimal_ports(self, int32_t node, int32_t target, int network, int* ports) noexcept:
+        """List the ports that lead nearer to a target, dimension order's first, and count them.
+
+        Network 1 is the mirror image of a one-way torus: downwards, and the last dimension first.
+        """
+        cdef int count = 0, port, bit
+        if self.has_table:
+            port = self.nearer_port(node, target, 0)
+            while port >= 0:
+                ports[count] = port
+                count, port = count + 1, self.nearer_port(node, target, port + 1)
+            return count
+        cdef uint32_t here = self.addresses[node], there = self.addresses[target]
+        cdef uint32_t left = here ^ there
+        cdef Dimension* dimension
+        cdef int32_t gap
+        while left:
+            bit = 63 - leading_zeros(left) if network else trailing_zeros(left)
+            dimension = &self.dimension_of_bit[bit]
+            left &= ~(<uint32_t>dimension.mask << dimension.shift)
+            port = self.port_along(dimension, here, there) + (network and dimension.side > 2)
+            ports[count], count = port, count + 1
+            gap = coordinate(dimension, there) - coordinate(dimension, here)
+            if self.wraps and dimension.two_ways and 2 * max(gap, -gap) == dimension.side:
+                ports[count], count = 2 * dimension.up_port + 1 - port, count + 1
+        return count
+
+    cdef inline int32_t waypoint(self, int32_t source, int64_t number) noexcept:
+        """The random node by way of which Valiant's routing sends a source's packet."""
+        return (draw(draw(self.key, source), number) >> 32) * self.count >> 32
+
+    cdef int nearer_port(self, int32_t node, int32_t target, int first) noexcept:
+        cdef int port
+        for port in range(first, self.neighbours.shape[1]):
+            if self.neighbours[node, port] < 0:
+                break
+            if self.hops[self.neighbours[node, port], target] < self.hops[node, target]:
+                return port
+        return -1
+
+
+def count_hops(const int64_t[:, ::1] neighbours):
+    """The fewest hops from each node to each, or -1. A row of `neighbours` ends at a negative."""
+    cdef Py_ssize_t count = neighbours.shape[0], source, done, found, port, node, other
+    table = np.full((count, count), -1, np.int16)
+    cdef int16_t[:, ::1] hops = table
+    cdef int64_t[::1] reached = np.empty(count, np.int64)
+    for source in range(count):
+        reached[0], hops[source, source], done, found = source, 0, 0, 1
+        while done < found < count:
+            node, done = reached[done], done + 1
+            for port in range(neighbours.shape[1]):
+                other = neighbours[node, port]
+                if other < 0:
+                    break
+                if hops[source, other] < 0:
+                    hops[source, other] = hops[source, node] + 1
+                    reached[found], found = other, found + 1
+    return table

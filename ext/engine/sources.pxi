@@ -56,9 +56,10 @@ cdef class Sources:
         return first_stop, last_stop
 
     def start_replay(self, rows, const int64_t[::1] starts, delivered_ps):
-        """Rows of (time, target, bytes) are sorted by source and time; `starts` has each source's.
+        """Rows of (time, target, bytes, network) are sorted by source and time.
 
-        The rank that owns a message's last link writes its time to `delivered_ps`.
+        `starts` has each source's first. The rank that sees a message arrive writes its time to
+        `delivered_ps`.
         """
         cdef int32_t node
         self.rows, self.delivered_ps = rows, delivered_ps
@@ -106,6 +107,7 @@ cdef class Sources:
         cdef Message* message
         if replays:
             message = self.pool.compose(SYNTHETIC, node, self.rows[row, 1], self.rows[row, 2], 0)
+            message.network = self.rows[row, 3]
         else:
             message = self.pool.compose(SYNTHETIC, node, self.target(node, row), self.size, 0)
         message.reference = row

@@ -1,7 +1,7 @@
 """What a machine is: settings, presets and topologies."""
 
 from .files import load_settings, preset_names
-from .settings import Settings
-from .topology import Topology, parse_topology
+from .settings import Settings, parse_topology
+from .topology import Topology
 
 __all__ = ["Settings", "Topology", "load_settings", "parse_topology", "preset_names"]

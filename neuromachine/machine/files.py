@@ -12,8 +12,7 @@ import msgspec
 from neuromachine.errors import InputError, unknown
 from neuromachine.files.access import FilePath, read_text, suffix_of
 
-from .settings import Settings
-from .topology import parse_topology
+from .settings import Settings, parse_topology
 from .values import convert
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
@@ -38,7 +37,7 @@ def load_settings(
     for key, value in values.items():
         table, _, name = key.rpartition(".")
         (tables.setdefault(table, {}) if table else tables)[name] = value
-    fabric = parse_topology(tables["topology"])
+    fabric = parse_topology(tables["topology"], tables["link"]["directions"])
     settings = msgspec.convert(tables | {"topology": fabric.name}, Settings)
     if settings.host.node >= fabric.count:
         nodes = f"{fabric.name} has nodes 0 to {fabric.count - 1}"

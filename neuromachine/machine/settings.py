@@ -1,16 +1,37 @@
 """The settings that describe a machine, with their limits, and the times that follow from them."""
 
 from fractions import Fraction
+from functools import cache
 from math import ceil
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from .topology import Topology, parse_topology
+from neuromachine.errors import InputError
+
+from .graph import PREFIX, parse_graph
+from .topology import Topology, parse_grid
 
 # Six decimals of a rate are kept, so that all times are exact in 128-bit integers.
 Rate = Annotated[float, Meta(ge=1e-6, le=1e9)]
 Cycles = Annotated[int, Meta(ge=0, le=10**9)]
+Latency = Annotated[float, Meta(gt=0, le=1e12)]
+Delay = Annotated[float, Meta(ge=0, le=1e12)]
+Index = Annotated[int, Meta(ge=0)]
+
+
+@cache
+def parse_topology(text: str, directions: str = "both") -> Topology:
+    """Read a description such as `torus:4x4` or `edges:0-1,1-2`."""
+    if not text.lower().startswith(PREFIX):
+        return parse_grid(text, directions != "both", networks=1 + (directions == "opposed"))
+    if directions == "opposed":
+        raise InputError("opposed networks need a torus; set link.directions to both or one-way")
+    return parse_graph(text.lower(), directions == "one-way")
+
+
+def _picoseconds(nanoseconds: float) -> int:
+    return ceil(Fraction(str(nanoseconds)) * 1000)
 
 
 def _period_ps(per_microsecond: float) -> Fraction:
@@ -35,13 +56,38 @@ class NodeSettings(_Table, frozen=True):
         return self.memory_kib * 1024
 
 
+class LinkOverride(_Table, frozen=True, omit_defaults=True):
+    """Other figures for the links that match all of `source`, `target` and `dimension`."""
+
+    source: Index | Literal["host"] | None = None
+    target: Index | Literal["host"] | None = None
+    dimension: Index | None = None
+    bandwidth_mb_s: Rate | None = None
+    latency_ns: Latency | None = None
+
+    @property
+    def byte_ps(self) -> Fraction | None:
+        return _period_ps(self.bandwidth_mb_s) if self.bandwidth_mb_s else None
+
+    @property
+    def latency_ps(self) -> int | None:
+        return _picoseconds(self.latency_ns) if self.latency_ns else None
+
+
 class LinkSettings(_Table, frozen=True):
     bandwidth_mb_s: Rate
-    latency_ns: Annotated[float, Meta(gt=0, le=1e12)]
+    latency_ns: Latency
     packet_bytes: Annotated[int, Meta(ge=1, le=2**30)]
     header_bytes: Annotated[int, Meta(ge=0, le=2**20)]
     switching: Literal["store-and-forward", "cut-through"]
     channels: Literal["buffered", "rendezvous"]
+    routing: Literal["dimension-order", "adaptive", "valiant"]
+    directions: Literal["both", "one-way", "opposed"]
+    overrides: tuple[LinkOverride, ...]
+    injection_mb_s: Annotated[float, Meta(ge=0, le=1e9)]
+    injection_setup_ns: Delay
+    acknowledge: Literal["none", "overlapped", "after-byte"]
+    turnaround_ns: Delay
 
     @property
     def byte_ps(self) -> Fraction:
@@ -49,12 +95,39 @@ class LinkSettings(_Table, frozen=True):
 
     @property
     def latency_ps(self) -> int:
-        return ceil(Fraction(str(self.latency_ns)) * 1000)
+        return _picoseconds(self.latency_ns)
+
+    @property
+    def injection_byte_ps(self) -> Fraction:
+        return _period_ps(max(self.injection_mb_s, 1e-6)) if self.injection_mb_s else Fraction(0)
+
+    @property
+    def injection_setup_ps(self) -> int:
+        return _picoseconds(self.injection_setup_ns)
+
+    @property
+    def turnaround_ps(self) -> int:
+        return _picoseconds(self.turnaround_ns)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether all links are alike and only carry packets, along one route for each message."""
+        return not (
+            self.routing != "dimension-order"
+            or self.directions == "opposed"
+            or self.overrides
+            or self.injection_mb_s
+            or self.injection_setup_ns
+            or self.acknowledge != "none"
+        )
 
     @property
     def lookahead_ps(self) -> int:
         """The least time in which one node can affect another."""
-        return self.latency_ps + ceil(self.header_bytes * self.byte_ps)
+        kinds = (self, *self.overrides)
+        latency_ps = _picoseconds(min(kind.latency_ns or self.latency_ns for kind in kinds))
+        byte_ps = _period_ps(max(kind.bandwidth_mb_s or 0 for kind in kinds))
+        return latency_ps + (ceil(self.header_bytes * byte_ps) if self.acknowledge == "none" else 0)
 
 
 class CoprocessorSettings(_Table, frozen=True):
@@ -69,7 +142,8 @@ class CoprocessorSettings(_Table, frozen=True):
 
 
 class HostSettings(_Table, frozen=True):
-    node: Annotated[int, Meta(ge=0)]
+    node: Index
+    other_nodes: tuple[Index, ...] | Literal["all"]
     preloaded: bool
 
 
@@ -84,4 +158,11 @@ class Settings(_Table, frozen=True):
 
     @property
     def fabric(self) -> Topology:
-        return parse_topology(self.topology)
+        return parse_topology(self.topology, self.link.directions)
+
+    @property
+    def host_nodes(self) -> list[int]:
+        """The nodes to which the host is linked."""
+        others = self.host.other_nodes
+        listed = range(self.fabric.count) if others == "all" else others
+        return list(dict.fromkeys([self.host.node, *listed]))

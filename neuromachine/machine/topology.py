@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from math import prod
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,8 @@ FORMS = {
     "torus:XxY[xZ..]": "A grid whose edges wrap round",
     "ring:N": "A torus of one dimension",
     "hypercube:D": "A grid of side two in D dimensions",
+    "edges:A-B,C-D,..": "Any fabric, by the pairs of nodes that are linked",
+    "FILE.csv": "The same, from the columns source and target",
 }
 NO_LINK = -3  # Neither a node, the host nor "any node".
 
@@ -30,6 +32,14 @@ class Topology:
     name: str
     sides: tuple[int, ...]
     wraps: bool
+    one_way: bool = False  # Routes go upwards only.
+    networks: int = 1  # A second one has the links that go downwards.
+    is_regular: ClassVar[bool] = True
+
+    @property
+    def label(self) -> str:
+        """What to call it in a sentence."""
+        return self.name
 
     @cached_property
     def count(self) -> int:
@@ -46,7 +56,7 @@ class Topology:
         return tuple(
             (dimension, step)
             for dimension, side in enumerate(self.sides)
-            for step in (1, -1)[: side - 1]
+            for step in (1, -1)[: min(side - 1, self.networks if self.one_way else 2)]
         )
 
     def coordinates(self, node: Nodes) -> list[Nodes]:
@@ -64,12 +74,12 @@ class Topology:
         return table
 
     def distance(self, source: Nodes, target: Nodes) -> NDArray[np.int64]:
-        """The number of hops between nodes."""
+        """The number of hops from one node to another, on the first network."""
         hops = np.zeros(np.broadcast(source, target).shape, np.int64)
         ends = zip(self.coordinates(source), self.coordinates(target), self.sides, strict=True)
         for start, end, side in ends:
-            gap = np.abs(end - start)
-            hops += np.minimum(gap, side - gap) if self.wraps else gap
+            gap = (end - start) % side if self.one_way else np.abs(end - start)
+            hops += np.minimum(gap, side - gap) if self.wraps and not self.one_way else gap
         return hops
 
     @cached_property
@@ -90,8 +100,7 @@ class Topology:
         return neighbours
 
 
-@cache
-def parse_topology(text: str) -> Topology:
+def parse_grid(text: str, one_way: bool, networks: int) -> Topology:
     """Read a description such as `torus:4x4`."""
     pattern = r"(grid|torus):(\d{1,18}(?:x\d{1,18})*)|(ring|hypercube):(\d{1,18})"
     match = re.fullmatch(pattern, text.strip().lower(), re.ASCII)
@@ -104,4 +113,7 @@ def parse_topology(text: str) -> Topology:
     if not 1 <= prod(sides) <= MAX_NODES:
         raise InputError(f"topology {text!r} must have from 1 to {MAX_NODES:,} nodes")
     name = f"{kind}:{'x'.join(map(str, numbers))}"
-    return Topology(name, tuple(sides), wraps=kind in ("torus", "ring"))
+    wraps = kind in ("torus", "ring")
+    if one_way and not wraps and max(sides) > 2:
+        raise InputError(f"one-way links leave no way back on {name}; set link.directions=both")
+    return Topology(name, tuple(sides), wraps, one_way, networks)

@@ -13,7 +13,7 @@ from neuromachine.machine import Settings
 from neuromachine.machine.topology import NO_LINK
 from neuromachine.version import VERSION
 
-from .part import HOST_LINKS, Part
+from .part import Part
 from .result import Column, Exchange, Layer, Links, Nodes, Phases, Result, Simulator, Throughput
 
 
@@ -76,11 +76,12 @@ def _nodes(rows: Column, load_ps: int, time_ps: int) -> Nodes:
 
 
 def _link_columns(part: Part) -> Column:
-    degree = part.neighbours.shape[1]
-    by_target = np.argsort(part.neighbours, axis=1) + degree * np.arange(len(part.nodes))[:, None]
-    links = by_target.ravel()[part.neighbours.ravel()[by_target.ravel()] != NO_LINK]
-    counts = part.engine.fabric.link_counts()[HOST_LINKS:]
-    ends = [part.nodes.repeat(degree)[links], part.neighbours.ravel()[links]]
+    neighbours = part.wiring.neighbours
+    degree = neighbours.shape[1]
+    by_target = np.argsort(neighbours, axis=1) + degree * np.arange(len(part.nodes))[:, None]
+    links = by_target.ravel()[neighbours.ravel()[by_target.ravel()] != NO_LINK]
+    counts = part.engine.fabric.link_counts()[part.wiring.host_link_count :]
+    ends = [part.nodes.repeat(degree)[links], neighbours.ravel()[links]]
     return np.stack([*ends, *counts[links].T])
 
 

@@ -28,10 +28,11 @@ def simulate_loading(
     if settings.host.preloaded or not (blocks := _receivers(assignment)):
         return None
     started, part = time.perf_counter(), Part(settings, SOLO, seed=0)
-    forest = Forest(settings.fabric, settings.host.node)
+    forest = Forest(settings.fabric, part.wiring)
     sends = [
-        (forest.add_tree(nodes), size, True) if len(nodes) > 1 else (nodes[0], size, False)
+        (target, size, len(nodes) > 1)
         for size, nodes in blocks
+        for target in (forest.add_trees(nodes) if len(nodes) > 1 else nodes.tolist())
     ]
     part.engine.fabric.set_trees(forest.vertices())
     for send in sends:

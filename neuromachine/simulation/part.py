@@ -9,8 +9,7 @@ from neuromachine.machine import Settings
 
 from .ranks import Ranks
 from .result import Column
-
-HOST_LINKS = 2  # They come first in an engine's table of links.
+from .wiring import Wiring
 
 
 class Part:
@@ -33,18 +32,12 @@ class Part:
         bounds[0] = HOST
         self.first, self.last = int(bounds[ranks.index]), int(bounds[ranks.index + 1])
         self.nodes: Column = np.arange(max(self.first, 0), self.last)
-        self.neighbours = settings.fabric.neighbours(self.nodes)
-
-        targets = np.concatenate([[settings.host.node, HOST], self.neighbours.ravel()])
-        owners = np.searchsorted(bounds, targets, side="right") - 1
-        owners[owners == ranks.index] = -1
+        self.wiring = Wiring(settings, self.nodes)
         self.engine = Engine(
             settings,
-            first=self.first,
-            last=self.last,
-            link_targets=targets,
-            link_ranks=owners,
-            rank_count=ranks.count,
+            bounds=bounds,
+            rank=ranks.index,
+            wiring=self.wiring,
             layer_count=layer_count,
             seed=seed,
             timing_only=timing_only,

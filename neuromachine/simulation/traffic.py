@@ -84,6 +84,7 @@ def replay(
     source: Column,
     target: Column,
     size_bytes: Column,
+    network: Column | None = None,
     *,
     seed: int = 0,
     progress: Progress | None = None,
@@ -92,11 +93,12 @@ def replay(
     started, ranks, topology = time.perf_counter(), world(), settings.fabric
     order = np.lexsort((time_ps, source))
     sorted_deliveries = np.zeros(len(order), np.int64)
+    networks = np.zeros_like(source) if network is None else network
 
     def start() -> Part:
-        _check_rows(settings, time_ps, source, target, size_bytes)
+        _check_rows(settings, time_ps, source, target, networks, size_bytes)
         part = Part(settings, ranks, seed)
-        rows = np.stack([time_ps, target, size_bytes], axis=1, dtype=np.int64)[order]
+        rows = np.stack([time_ps, target, size_bytes, networks], axis=1, dtype=np.int64)[order]
         starts = np.searchsorted(source[order], np.arange(topology.count + 1))
         part.engine.sources.start_replay(rows, starts, sorted_deliveries)
         return part
@@ -106,9 +108,14 @@ def replay(
     result = _run(part, started, progress, last_ps)
     delivered_ps = np.empty_like(sorted_deliveries)
     delivered_ps[order] = np.max(ranks.gather(sorted_deliveries), axis=0)
+    ends = np.where(networks, (target, source), (source, target))  # Network 1 runs backwards.
+    hops = int(topology.distance(*ends).sum()) / len(order)
+    if settings.link.routing == "valiant" and hops:  # Each packet goes its own way.
+        packets = np.maximum(-(-size_bytes // settings.link.packet_bytes), 1)[source != target]
+        hops = result.traffic.packet_hops / int(packets.sum()) * len(packets) / len(order)
     figures = {
         "mean_latency_ps": sum(ranks.gather(part.engine.sources.total_latency_ps)) / len(order),
-        "mean_hops": int(topology.distance(source, target).sum()) / len(order),
+        "mean_hops": hops,
         # A list offers no steady load to compare with.
         "accepted_load": None,
         "saturated": None,
@@ -156,7 +163,7 @@ def _check_rows(settings: Settings, time_ps: Column, *others: Column) -> None:
         raise InputError("there are no messages to replay")
     last_node = settings.fabric.count - 1
     highest = {"time_ps": NEVER - 1, "source": last_node, "target": last_node}
-    highest["bytes"] = MAX_MESSAGE_BYTES
+    highest |= {"network": settings.fabric.networks - 1, "bytes": MAX_MESSAGE_BYTES}
     for (name, limit), column in zip(highest.items(), (time_ps, *others), strict=True):
         for row in np.flatnonzero((column < 0) | (column > limit))[:1]:
             raise InputError(f"message {row + 1}: {name} is {column[row]}, not from 0 to {limit}")

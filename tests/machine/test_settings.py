@@ -19,9 +19,16 @@ def test_the_reference_preset():
             "header_bytes": 4,
             "switching": "store-and-forward",
             "channels": "buffered",
+            "routing": "dimension-order",
+            "directions": "both",
+            "overrides": (),
+            "injection_mb_s": 0,
+            "injection_setup_ns": 0,
+            "acknowledge": "none",
+            "turnaround_ns": 0,
         },
         "coprocessor": {"clock_mhz": 100, "lanes": 64, "startup_cycles": 4, "format": "float32"},
-        "host": {"node": 0, "preloaded": False},
+        "host": {"node": 0, "other_nodes": (), "preloaded": False},
     }
 
 

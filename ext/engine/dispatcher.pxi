@@ -1,0 +1,200 @@
+# Packets that need more than the fabric's short path gives them: a choice of routes or networks,
+# links of different speeds, a limit on injection, or acknowledged bytes. Each is a record here.
+
+cdef struct Packet:
+    Message header  # Its message's, but with the packet's own number.
+    int64_t tail_ps  # When its last byte reaches the node that it is at.
+    int32_t waypoint  # Where it is heading: its target, unless Valiant's routing sends it round.
+    int32_t wire_bytes
+    int32_t port  # The port that waits for it to leave its first link, or -1.
+
+
+@cython.final
+cdef class Dispatcher:
+    cdef Fabric fabric
+    cdef Router router
+    cdef MessagePool pool
+    cdef Reassembly reassembly
+    cdef Handshakes handshakes  # None if links do not acknowledge.
+    cdef bint adaptive, valiant
+    cdef int* choices
+    cdef int64_t* interface_free_at  # Indexed by node id.
+    cdef int64_t setup_ps
+    cdef Period injection_period
+
+    def __cinit__(self, Engine engine, settings):
+        link = settings.link
+        self.fabric, self.router, self.pool = engine.fabric, engine.fabric.router, engine.pool
+        self.reassembly = engine.reassembly
+        self.handshakes = None if link.acknowledge == "none" else Handshakes(engine, self, link)
+        self.adaptive, self.valiant = link.routing == "adaptive", link.routing == "valiant"
+        self.choices = <int*>engine.arena.allocate(self.fabric.degree * sizeof(int))
+        self.interface_free_at = <int64_t*>engine.per_node(sizeof(int64_t))
+        self.setup_ps = link.injection_setup_ps
+        self.injection_period = period_of(link.injection_byte_ps)
+
+    cdef int handle(self, const Event* event) except -1:
+        cdef EventKind kind = kind_of(event)
+        cdef Message* header = event.message
+        if kind == DISPATCH:
+            return self.dispatch(<Packet*>header, event.node, event.time)
+        if kind == CUT_PACKET:
+            return self.cut_packet(event.target, event.time)
+        if kind != ADD_PACKET:
+            return self.handshakes.handle(event)
+        self.reassembly.add_packet(
+            header.source, header.target, header.network, header.number, event.time
+        )
+        self.pool.give_back(header)
+        return 0
+
+    cdef int send(self, Message* message, Py_ssize_t link, int64_t now) except -1:
+        """Queue a message at the port of the link with which dimension order begins."""
+        if message.network:
+            self.router.minimal_ports(message.source, message.target, 1, self.choices)
+            link = self.fabric.first_link_of(message.source) + self.choices[0]
+        cdef Port* port = &self.fabric.ports[link]
+        message = self.reassembly.announce(message, now)
+        if port.first != NULL:
+            port.last.next = message
+            port.last = message
+            return 0
+        port.first = port.last = message
+        return self.plan_packet(link)
+
+    cdef int plan_packet(self, Py_ssize_t link) except -1:
+        cdef Port* port = &self.fabric.ports[link]
+        cdef Message* message = port.first
+        cdef int64_t time = message.time + (self.setup_ps if message.source != HOST else 0)
+        self.fabric.queue.schedule(
+            max(time, port.free_at), packet_order(message, CUT_PACKET), message.source
+        ).target = link
+        return 0
+
+    cdef int cut_packet(self, Py_ssize_t link, int64_t now) except -1:
+        """Take the next packet from a port, and pass it through its node's interface."""
+        cdef Port* port = &self.fabric.ports[link]
+        cdef Message* message = port.first
+        cdef int64_t payload = min(message.size - port.sent_bytes, self.fabric.packet_bytes)
+        cdef Packet* packet = self.new_packet(message)
+        packet.tail_ps, packet.waypoint, packet.port = now, message.target, link
+        packet.wire_bytes = max(payload + self.fabric.header_bytes, 1)
+        port.sent_bytes += payload
+        message.number += 1
+        if self.valiant and is_between_nodes(message):
+            packet.waypoint = self.router.waypoint(message.source, packet.header.number)
+        if message.source == HOST:
+            return self.transmit(packet, HOST, link, now)
+
+        cdef int64_t* free_at = &self.interface_free_at[message.source]
+        cdef int64_t start = max(now, free_at[0])
+        cdef int64_t passing_ps = duration(self.injection_period, packet.wire_bytes)
+        cdef int64_t wire_ps = duration(self.fabric.links[link].byte_period, packet.wire_bytes)
+        free_at[0] = min(start + passing_ps + self.setup_ps, END_OF_TIME)
+        start += max(passing_ps - wire_ps, 0)
+        if start == now:
+            return self.dispatch(packet, message.source, now)
+        return self.move(packet, start, LINKS, DISPATCH, message.source, -1)
+
+    cdef int dispatch(self, Packet* packet, int32_t node, int64_t now) except -1:
+        """Send on a packet that is ready at a node."""
+        if packet.header.purpose == SHARED_BLOCK:
+            return self.branch(packet, node, now)
+        if not is_between_nodes(&packet.header):
+            return self.transmit(packet, node, self.fabric.route(node, packet.header.target), now)
+        if packet.waypoint == node:
+            packet.waypoint = packet.header.target
+        return self.transmit(packet, node, self.choose(packet, node, now), now)
+
+    cdef inline Py_ssize_t choose(self, const Packet* packet, int32_t node, int64_t now) noexcept:
+        """Dimension order's link or, if routing adapts, the one that gets it across first."""
+        cdef Py_ssize_t origin = self.fabric.first_link_of(node), best = 0
+        cdef int64_t across, earliest = 0
+        cdef Link* link
+        cdef int count = self.router.minimal_ports(
+            node, packet.waypoint, packet.header.network, self.choices
+        )
+        for choice in range(count if self.adaptive else 0):
+            link = &self.fabric.links[origin + self.choices[choice]]
+            across = max(now, link.free_at) + duration(link.byte_period, packet.wire_bytes)
+            across += link.latency_ps
+            if choice == 0 or across < earliest:
+                best, earliest = choice, across
+        return origin + self.choices[best]
+
+    cdef int branch(self, Packet* packet, int32_t node, int64_t now) except -1:
+        cdef const Vertex* vertices = self.fabric.vertices
+        cdef const Vertex* vertex = &vertices[packet.header.target]
+        cdef Packet* copy
+        cdef int64_t child
+        for child in range(vertex.first_child, vertex.end_of_children):
+            copy = self.new_packet(&packet.header)
+            copy[0] = packet[0]
+            copy.header.target = child
+            self.transmit(copy, node, self.fabric.first_link_of(node) + vertices[child].port, now)
+        self.pool.give_back(&packet.header)
+        return 0
+
+    cdef int transmit(self, Packet* packet, int32_t node, Py_ssize_t number, int64_t now) except -1:
+        cdef Link* link = &self.fabric.links[number]
+        cdef int64_t start = max(now, link.free_at)
+        cdef Event use
+        use.time, use.wire_bytes, use.account = now, packet.wire_bytes, packet.header.account
+        self.fabric.occupy(link, &use)
+        if self.handshakes is not None:
+            return self.handshakes.enqueue(packet, node, number, now)
+        # A packet that cuts through from a slower link holds this one until its tail has come.
+        link.free_at = max(link.free_at, packet.tail_ps)
+        return self.cross(packet, link, start, link.free_at)
+
+    cdef int cross(self, Packet* packet, const Link* link, int64_t start, int64_t end) except -1:
+        """Take a packet, which has a link from `start` to `end`, to the link's other end."""
+        cdef Message* header = &packet.header
+        cdef int64_t ready = end + link.latency_ps
+        cdef const Vertex* vertex
+        cdef bint has_arrived
+        packet.tail_ps = ready
+        if packet.port >= 0:
+            self.release(packet.port, end)
+            packet.port = -1
+        if header.purpose == SHARED_BLOCK:
+            vertex = &self.fabric.vertices[header.target]
+            has_arrived = vertex.first_child == vertex.end_of_children
+        else:
+            has_arrived = link.target == header.target == packet.waypoint
+        if has_arrived and is_block(header):
+            return self.fabric.arrive(header, ready, -1)
+        if has_arrived:
+            return self.move(packet, ready, DELIVERIES, ADD_PACKET, link.target, link.rank)
+        if self.fabric.cut_through:
+            ready = start + duration(link.byte_period, self.fabric.header_bytes) + link.latency_ps
+        return self.move(packet, ready, LINKS, DISPATCH, link.target, link.rank)
+
+    cdef int release(self, Py_ssize_t link, int64_t end) except -1:
+        """Let a port go on when its packet ends."""
+        cdef Port* port = &self.fabric.ports[link]
+        cdef Message* message = port.first
+        port.free_at = end
+        if port.sent_bytes == message.size:
+            port.first, port.sent_bytes = message.next, 0
+            if message.purpose == DATA and message.size:
+                self.fabric.start_leaving(port, message)
+            self.pool.give_back(message)
+        return self.plan_packet(link) if port.first != NULL else 0
+
+    cdef inline int move(
+        self, Packet* packet, int64_t time, Phase phase, EventKind kind, int32_t node, int rank
+    ) except -1:
+        cdef uint64_t order = order_of(phase, packet.header.source, packet.header.number, kind)
+        self.fabric.schedule(time, order, node, rank, &packet.header)
+        return 0
+
+    cdef inline Packet* new_packet(self, const Message* message) except NULL:
+        cdef Message* header = self.pool.take(sizeof(Packet) - sizeof(Message))
+        header[0] = message[0]
+        header.stored = sizeof(Packet) - sizeof(Message)
+        return <Packet*>header
+
+
+cdef inline bint is_between_nodes(const Message* message) noexcept:
+    return message.source != HOST and message.target != HOST
