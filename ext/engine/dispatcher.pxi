@@ -7,6 +7,13 @@ cdef struct Packet:
     int32_t waypoint  # Where it is heading: its target, unless Valiant's routing sends it round.
     int32_t wire_bytes
     int32_t port  # The port that waits for it to leave its first link, or -1.
+    bint is_ejected  # Whether it has had its turn at its target's one port.
+
+
+# When a node can next put a packet into the fabric, and take one from each network.
+cdef struct Interface:
+    int64_t injection_free_at
+    int64_t ejection_free_at[2]
 
 
 @cython.final
@@ -16,11 +23,11 @@ cdef class Dispatcher:
     cdef MessagePool pool
     cdef Reassembly reassembly
     cdef Handshakes handshakes  # None if links do not acknowledge.
-    cdef bint adaptive, valiant
+    cdef bint adaptive, valiant, one_port
     cdef int* choices
-    cdef int64_t* interface_free_at  # Indexed by node id.
+    cdef Interface* interfaces  # Indexed by node id.
     cdef int64_t setup_ps
-    cdef Period injection_period
+    cdef Period injection_period, ejection_period
 
     def __cinit__(self, Engine engine, settings):
         link = settings.link
@@ -29,28 +36,26 @@ cdef class Dispatcher:
         self.handshakes = None if link.acknowledge == "none" else Handshakes(engine, self, link)
         self.adaptive, self.valiant = link.routing == "adaptive", link.routing == "valiant"
         self.choices = <int*>engine.arena.allocate(self.fabric.degree * sizeof(int))
-        self.interface_free_at = <int64_t*>engine.per_node(sizeof(int64_t))
+        self.interfaces = <Interface*>engine.per_node(sizeof(Interface))
+        self.one_port, self.ejection_period = link.ports == "one", period_of(link.byte_ps)
         self.setup_ps = link.injection_setup_ps
         self.injection_period = period_of(link.injection_byte_ps)
 
     cdef int handle(self, const Event* event) except -1:
         cdef EventKind kind = kind_of(event)
-        cdef Message* header = event.message
         if kind == DISPATCH:
-            return self.dispatch(<Packet*>header, event.node, event.time)
+            return self.dispatch(<Packet*>event.message, event.node, event.time)
         if kind == CUT_PACKET:
             return self.cut_packet(event.target, event.time)
-        if kind != ADD_PACKET:
-            return self.handshakes.handle(event)
-        self.reassembly.add_packet(
-            header.source, header.target, header.network, header.number, event.time
-        )
-        self.pool.give_back(header)
-        return 0
+        if kind == ADD_PACKET:
+            return self.eject(<Packet*>event.message, event.time)
+        return self.handshakes.handle(event)
 
     cdef int send(self, Message* message, Py_ssize_t link, int64_t now) except -1:
-        """Queue a message at the port of the link with which dimension order begins."""
-        if message.network:
+        """Queue a message at its node's one port, or at that of dimension order's first link."""
+        if self.one_port and is_between_nodes(message):
+            link = self.fabric.first_link_of(message.source) + message.network % self.fabric.degree
+        elif message.network:
             self.router.minimal_ports(message.source, message.target, 1, self.choices)
             link = self.fabric.first_link_of(message.source) + self.choices[0]
         cdef Port* port = &self.fabric.ports[link]
@@ -79,6 +84,7 @@ cdef class Dispatcher:
         cdef Packet* packet = self.new_packet(message)
         packet.tail_ps, packet.waypoint, packet.port = now, message.target, link
         packet.wire_bytes = max(payload + self.fabric.header_bytes, 1)
+        packet.is_ejected = not (self.one_port and is_between_nodes(message))
         port.sent_bytes += payload
         message.number += 1
         if self.valiant and is_between_nodes(message):
@@ -86,7 +92,7 @@ cdef class Dispatcher:
         if message.source == HOST:
             return self.transmit(packet, HOST, link, now)
 
-        cdef int64_t* free_at = &self.interface_free_at[message.source]
+        cdef int64_t* free_at = &self.interfaces[message.source].injection_free_at
         cdef int64_t start = max(now, free_at[0])
         cdef int64_t passing_ps = duration(self.injection_period, packet.wire_bytes)
         cdef int64_t wire_ps = duration(self.fabric.links[link].byte_period, packet.wire_bytes)
@@ -169,6 +175,19 @@ cdef class Dispatcher:
         if self.fabric.cut_through:
             ready = start + duration(link.byte_period, self.fabric.header_bytes) + link.latency_ps
         return self.move(packet, ready, LINKS, DISPATCH, link.target, link.rank)
+
+    cdef int eject(self, Packet* packet, int64_t now) except -1:
+        """Hand a packet to its target. One port takes them no faster than one link brings them."""
+        cdef Message* header = &packet.header
+        cdef int64_t* free_at = &self.interfaces[header.target].ejection_free_at[header.network]
+        if not packet.is_ejected:
+            packet.is_ejected = True
+            free_at[0] = max(now, free_at[0] + duration(self.ejection_period, packet.wire_bytes))
+            if free_at[0] > now:
+                return self.move(packet, free_at[0], DELIVERIES, ADD_PACKET, header.target, -1)
+        self.reassembly.add_packet(header.source, header.target, header.network, header.number, now)
+        self.pool.give_back(header)
+        return 0
 
     cdef int release(self, Py_ssize_t link, int64_t end) except -1:
         """Let a port go on when its packet ends."""

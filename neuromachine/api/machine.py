@@ -12,6 +12,7 @@ from neuromachine.files.arrays import Source, Sources
 from neuromachine.files.messages import Messages, read_messages, write_deliveries
 from neuromachine.isa.image import Image
 from neuromachine.machine import Settings, Topology, load_settings, preset_names
+from neuromachine.machine.links import is_edge_file
 from neuromachine.simulation import Node, NodeHandle, Progress
 from neuromachine.simulation.ranks import SOLO, world
 from neuromachine.simulation.result import Result
@@ -27,15 +28,16 @@ class Machine:
     def __init__(
         self,
         machine: FilePath = "reference",
-        topology: str | None = None,
+        topology: FilePath | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         overrides = {**(settings or {}), **({} if topology is None else {"topology": topology})}
-        readers = SOLO if machine in preset_names() else world()
+        has_edge_file = is_edge_file(str(overrides.get("topology", "")))
+        readers = SOLO if machine in preset_names() and not has_edge_file else world()
         self.settings: Settings = readers.share(lambda: load_settings(machine, overrides))
 
     def __repr__(self) -> str:
-        return f"<Machine {self.settings.topology}>"
+        return f"<Machine {self.topology.label}>"
 
     @property
     def topology(self) -> Topology:
@@ -137,7 +139,7 @@ class Machine:
         deliveries: FilePath | None = None,
         progress: Progress | None = None,
     ) -> Result:
-        """Hand the fabric a CSV file, or rows, of (time_ns, source, target, bytes).
+        """Hand the fabric a CSV file, or rows, of (time_ns, source, target, bytes[, network]).
 
         The result has `delivered_ps` for each row. `deliveries` names a CSV file to keep it in.
         """
@@ -147,13 +149,13 @@ class Machine:
         def prepare() -> tuple[Any, ...]:
             if deliveries is not None:
                 check_writable(deliveries, keep=[messages])
-            read.append(read_messages(messages, self.topology.count))
-            return read[0].time_ps, read[0].source, read[0].target, read[0].size_bytes
+            read.append(read_messages(messages, self.topology.count, self.topology.networks))
+            rows = read[0]
+            return rows.time_ps, rows.source, rows.target, rows.size_bytes, rows.network
 
         seed = checked_seed(seed)
-        time_ps, source, target, size_bytes = ranks.share(prepare)
         result = simulation.replay(
-            self.settings, time_ps, source, target, size_bytes, seed=seed, progress=progress
+            self.settings, *ranks.share(prepare), seed=seed, progress=progress
         )
         if deliveries is not None and (delivered_ps := result.delivered_ps) is not None:
             ranks.share(lambda: write_deliveries(deliveries, read[0], delivered_ps))

@@ -64,7 +64,7 @@ machine_options = _all_of(
     click.option(
         "--topology",
         metavar="SHAPE",
-        help="Such as torus:4x4, grid:3x5, ring:8 or hypercube:4.",
+        help="Such as torus:4x4, grid:3x5, ring:8, hypercube:4 or a CSV file of edges.",
     ),
     click.option(
         "--set",

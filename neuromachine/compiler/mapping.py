@@ -130,11 +130,11 @@ def _variants(problem: Problem, mapping: Mapping) -> list[Plan]:
 
 
 def _bounds(problem: Problem) -> Callable[[Mapping], float]:
-    """Times that no plan beats: of perfectly shared work, and of the host's link."""
+    """Times that no plan beats: of perfectly shared work, and of the host's links."""
     network, costs = problem.network, Costs(problem.settings, problem.samples)
     sample_ps = sum(map(costs.whole_ps, network.primitives)) / problem.samples
     sizes = (sum(map(size_bytes, ports.values())) for ports in (network.inputs, network.outputs))
-    link_ps = max(sizes) * problem.samples * costs.byte_ps
+    link_ps = max(sizes) * problem.samples * costs.byte_ps / len(problem.settings.host_nodes)
 
     def bound_ps(mapping: Mapping) -> float:
         turns = ceil_div(problem.samples, mapping.replicas) + mapping.stages - 1

@@ -105,7 +105,8 @@ class Plan:
         turns = ceil_div(steps, self.mapping.replicas)
         feed_ps, collect_ps = self._host_link_ps()
         through_ps = feed_ps + stages.sum() + collect_ps
-        link_ps = max(feed_ps, collect_ps)
+        host_links = min(len(self.problem.settings.host_nodes), self.mapping.replicas)
+        link_ps = max(feed_ps, collect_ps) / host_links
         by_nodes = (turns - 1) * stages.max() + (steps - 1) % self.mapping.replicas * link_ps
         return float(through_ps + max(by_nodes, (steps - 1) * link_ps))
 

@@ -39,7 +39,7 @@ def refusal(problem: Problem, asked: str) -> InputError:
     weights = least.memory.weights[least.memory.needed(1, 1).argmax()]
     settings, under = problem.settings, "any mapping" if asked == "auto" else f"mapping {asked}"
     return InputError(
-        f"the model does not fit {settings.topology} under {under}: its fullest node needs "
+        f"the model does not fit {settings.fabric.label} under {under}: its fullest node needs "
         f"{least.least_bytes:,} bytes ({weights:,} of them for weights) and has "
         f"{settings.node.memory_bytes:,}. It would fit with:"
         + "".join(f"\n  {remedy}" for remedy in remedies)
@@ -63,7 +63,7 @@ def _larger_machine(problem: Problem) -> Iterator[str]:
 
 def _doublings(fabric: Topology) -> Iterator[Topology]:
     kind, sides = fabric.name.partition(":")[0], list(fabric.sides)
-    while 2 * fabric.count <= _MOST_NODES_ADVISED:
+    while fabric.is_regular and 2 * fabric.count <= _MOST_NODES_ADVISED:
         sides[sides.index(min(sides))] *= 2
         size = fabric.count.bit_length() if kind == "hypercube" else "x".join(map(str, sides))
         yield (fabric := parse_topology(f"{kind}:{size}"))

@@ -19,6 +19,7 @@ from .access import FilePath, write_whole
 from .table import Table, read_table
 
 COLUMNS = ("time_ns", "source", "target", "bytes")
+NETWORK = "network"
 DELIVERED = "delivered_ps"
 MAX_TIME_NS = 10**15
 MAX_BYTES = 2**40
@@ -35,22 +36,26 @@ class Messages:
     source: NDArray[np.int64]
     target: NDArray[np.int64]
     size_bytes: NDArray[np.int64]
+    network: NDArray[np.int64]
     text: list[tuple[str, list[str]]]
 
 
-def read_messages(rows: FilePath | Iterable[Sequence[float]], node_count: int) -> Messages:
-    """Read a CSV file, or rows of (time_ns, source, target, bytes)."""
+def read_messages(
+    rows: FilePath | Iterable[Sequence[float]], node_count: int, networks: int = 1
+) -> Messages:
+    """Read a CSV file, or rows of (time_ns, source, target, bytes), and perhaps a network."""
     table = read_table(rows) if isinstance(rows, str | PathLike) else _as_table(rows)
-    titles = _titles(table)
+    titles = table.titles(COLUMNS, (NETWORK, DELIVERED))
     places = [titles.index(name) for name in COLUMNS]
     texts = table.numerals(places)
     time, source, target, size = zip(places, texts, strict=True)
     cleaned = dict(zip(places, texts, strict=True))
     return Messages(
         _picoseconds(table, *time),
-        _whole(table, *source, "a node", node_count - 1),
-        _whole(table, *target, "a node", node_count - 1),
-        _whole(table, *size, "a whole number", MAX_BYTES),
+        table.whole(*source, "a node", node_count - 1),
+        table.whole(*target, "a node", node_count - 1),
+        table.whole(*size, "a whole number", MAX_BYTES),
+        _networks(table, titles, networks),
         [
             (title, cleaned.get(index) or table.column(index))
             for index, title in enumerate(titles)
@@ -74,33 +79,30 @@ def _inert(cell: str) -> str:
 
 
 def _as_table(rows: Iterable[Sequence[float]]) -> Table:
-    cells: list[str] = []
+    cells, titles = list[str](), list(COLUMNS)
     for number, row in enumerate(rows, 1):
-        if len(row) != len(COLUMNS):
-            raise InputError(f"row:{number}: a message is ({', '.join(COLUMNS)}), not {row!r}")
+        if number == 1 and len(row) > len(COLUMNS):
+            titles.append(NETWORK)
+        if len(row) != len(titles):
+            raise InputError(f"row:{number}: a message is ({', '.join(titles)}), not {row!r}")
         cells += map(str, row)
-    return Table("row", list(COLUMNS), len(COLUMNS), cells, range(1, len(cells) + 1))
+    return Table("row", titles, len(titles), cells, range(1, len(cells) + 1))
 
 
-def _titles(table: Table) -> list[str]:
-    """The header, with ours in their plain spelling: `Time (ns)` is `time_ns`."""
-    if not table.header and table.width == len(COLUMNS):
-        return list(COLUMNS)
-    plain = ["_".join(re.findall(r"[^\W_]+", title.lower())) for title in table.header]
-    for name in COLUMNS:
-        if plain.count(name) != 1:
-            found = ", ".join(map(repr, table.header)) or f"{table.width} columns and no header"
-            raise InputError(
-                f"{table.name} needs one column named {name}, as in {','.join(COLUMNS)}; "
-                f"it has {found}"
-            )
-    spellings = zip(plain, table.header, strict=True)
-    return [ours if ours in (*COLUMNS, DELIVERED) else theirs for ours, theirs in spellings]
+def _networks(table: Table, titles: list[str], count: int) -> NDArray[np.int64]:
+    """An empty cell, like a missing column, means network 0."""
+    if NETWORK not in titles:
+        return np.zeros(len(table.cells) // table.width, np.int64)
+    column = titles.index(NETWORK)
+    cells = [cell.strip() or "0" for cell in table.numerals([column])[0]]
+    networks = table.whole(column, cells, "a network", 1)
+    table.require(column, networks < count, "0, unless link.directions is opposed")
+    return networks
 
 
 def _picoseconds(table: Table, column: int, cells: list[str]) -> NDArray[np.int64]:
     if all(map(str.isdecimal, cells)):
-        return _whole(table, column, cells, "a number", MAX_TIME_NS) * 1000
+        return table.whole(column, cells, "a number", MAX_TIME_NS) * 1000
     expected = f"a number from 0 to {MAX_TIME_NS:,}"
     nearest = table.parse(column, cells, expected)
     table.require(column, (nearest >= 0) & (nearest <= MAX_TIME_NS), expected)
@@ -113,11 +115,3 @@ def _picoseconds(table: Table, column: int, cells: list[str]) -> NDArray[np.int6
     rest = np.flatnonzero(~exact)
     times[rest] = [ceil(Decimal(cells[row]).scaleb(3, _UPWARDS)) for row in rest.tolist()]
     return times
-
-
-def _whole(table: Table, column: int, cells: list[str], what: str, most: int) -> NDArray[np.int64]:
-    """Floats hold all these exactly, and admit the `64.0` and `1e3` that programs write."""
-    expected = f"{what} from 0 to {most:,}"
-    values = table.parse(column, cells, expected)
-    table.require(column, (values >= 0) & (values <= most) & (values == np.floor(values)), expected)
-    return values.astype(np.int64)

@@ -44,6 +44,25 @@ class Table:
         value = self.cells[row * self.width + column].strip()
         return InputError(f"{self.name}:{self.lines[row]}: {title} is {value[:40]!r}; {problem}")
 
+    def plain_header(self) -> list[str]:
+        """`Time (ns)` is `time_ns`."""
+        return ["_".join(re.findall(r"[^\W_]+", title.lower())) for title in self.header]
+
+    def titles(self, needed: Sequence[str], optional: Sequence[str]) -> list[str]:
+        """The header, with these names in their plain spelling. Without one, the needed names."""
+        if not self.header and self.width == len(needed):
+            return list(needed)
+        plain, names = self.plain_header(), (*needed, *optional)
+        for name in names:
+            if plain.count(name) > 1 or (name in needed and name not in plain):
+                found = ", ".join(map(repr, self.header)) or f"{self.width} columns and no header"
+                raise InputError(
+                    f"{self.name} needs one column named {name}, as in {','.join(needed)}; "
+                    f"it has {found}"
+                )
+        spellings = zip(plain, self.header, strict=True)
+        return [ours if ours in names else theirs for ours, theirs in spellings]
+
     def numerals(self, columns: Sequence[int]) -> list[list[str]]:
         """Columns of numbers as Python spells them. It refuses to guess at `1,234`."""
         texts = [self.column(index) for index in columns]
@@ -79,6 +98,14 @@ class Table:
             values = np.array([_float_or_nan(cell) for cell in cells])
         self.require(column, ~np.isnan(values), expected)
         return values
+
+    def whole(self, column: int, cells: list[str], what: str, most: int) -> NDArray[np.int64]:
+        """Floats hold all these exactly, and admit the `64.0` and `1e3` that programs write."""
+        expected = f"{what} from 0 to {most:,}"
+        values = self.parse(column, cells, expected)
+        is_whole = values == np.floor(values)
+        self.require(column, (values >= 0) & (values <= most) & is_whole, expected)
+        return values.astype(np.int64)
 
 
 def read_table(path: FilePath) -> Table:

@@ -10,13 +10,15 @@ from typing import Any
 import msgspec
 
 from neuromachine.errors import InputError, unknown
-from neuromachine.files.access import FilePath, read_text, suffix_of
+from neuromachine.files.access import FilePath, is_path, read_text, suffix_of
 
+from .links import Overrides, check_links, is_edge_file, joined, parse_overrides, read_edge_file
 from .settings import Settings, parse_topology
 from .values import convert
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 DEFAULT_PRESET = "reference"
+_OVERRIDES = "link.overrides"
 
 
 def preset_names() -> list[str]:
@@ -32,17 +34,34 @@ def load_settings(
     machine: FilePath = DEFAULT_PRESET, overrides: Mapping[str, Any] | None = None
 ) -> Settings:
     """Read a preset or a `.toml` file, then apply overrides such as `{"link.latency_ns": 50}`."""
-    values = _read(os.fspath(machine)) | _checked(dict(_flattened(overrides or {})))
+    values = _merged(_read(os.fspath(machine)), _checked(dict(_flattened(overrides or {}))))
+    values |= _fabric(values["topology"], values["link.directions"], values[_OVERRIDES])
     tables: dict[str, Any] = {}
     for key, value in values.items():
         table, _, name = key.rpartition(".")
         (tables.setdefault(table, {}) if table else tables)[name] = value
-    fabric = parse_topology(tables["topology"], tables["link"]["directions"])
-    settings = msgspec.convert(tables | {"topology": fabric.name}, Settings)
-    if settings.host.node >= fabric.count:
-        nodes = f"{fabric.name} has nodes 0 to {fabric.count - 1}"
-        raise InputError(f"host.node is {settings.host.node}, but {nodes}")
+    settings = msgspec.convert(tables, Settings)
+    check_links(settings)
     return settings
+
+
+def _fabric(topology: str, directions: str, overrides: Overrides) -> dict[str, Any]:
+    """The topology in its one spelling. A file of edges is read, and may add overrides."""
+    if not is_edge_file(topology):
+        return {"topology": parse_topology(topology, directions).name}
+    edges, listed = read_edge_file(topology, directions == "one-way")
+    try:
+        parse_topology(edges, directions)
+    except InputError as error:
+        raise InputError(f"{topology}: {error}") from None
+    return {"topology": edges, _OVERRIDES: joined(listed, overrides)}
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A change replaces its key, but overrides add up. An empty list of them clears the base's."""
+    if changes.get(_OVERRIDES):
+        return base | changes | {_OVERRIDES: joined(base.get(_OVERRIDES, ()), changes[_OVERRIDES])}
+    return base | changes
 
 
 def _read(machine: str) -> dict[str, Any]:
@@ -58,7 +77,10 @@ def _read(machine: str) -> dict[str, Any]:
         base = values.pop("base", DEFAULT_PRESET)
         if base not in preset_names():
             raise unknown("base", base, preset_names())
-        return ({} if machine == base else _read(base)) | _checked(values)
+        changes = _checked(values)
+        if is_edge_file(changes.get("topology", "")):
+            changes["topology"] = str(Path(path).parent / changes["topology"])
+        return _merged({} if machine == base else _read(base), changes)
     except ValueError as error:
         raise InputError(f"{machine}: {error}") from None
 
@@ -69,16 +91,22 @@ def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
         if key not in types:
             siblings = [k for k in types if k.partition(".")[0] == key.partition(".")[0]]
             raise unknown("setting", key, siblings or types)
-    return {key: convert(key, value, types[key]) for key, value in values.items()}
+    return {
+        key: parse_overrides(value) if key == _OVERRIDES else convert(key, value, types[key])
+        for key, value in values.items()
+    }
 
 
 def _flattened(tables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Dotted keys and their values. Letter case matters in neither."""
+    """Dotted keys and their values. Letter case matters only in the name of a file."""
     for key, value in tables.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key}.")
+        name = f"{prefix}{key}".lower()
+        if name == "topology" and is_path(value):
+            yield name, os.fspath(value)
+        elif isinstance(value, Mapping) and name != _OVERRIDES:
+            yield from _flattened(value, f"{name}.")
         else:
-            yield f"{prefix}{key}".lower(), value.lower() if isinstance(value, str) else value
+            yield name, value.lower() if isinstance(value, str) else value
 
 
 @cache

@@ -84,6 +84,7 @@ class LinkSettings(_Table, frozen=True):
     routing: Literal["dimension-order", "adaptive", "valiant"]
     directions: Literal["both", "one-way", "opposed"]
     overrides: tuple[LinkOverride, ...]
+    ports: Literal["all", "one"]
     injection_mb_s: Annotated[float, Meta(ge=0, le=1e9)]
     injection_setup_ns: Delay
     acknowledge: Literal["none", "overlapped", "after-byte"]
@@ -116,6 +117,7 @@ class LinkSettings(_Table, frozen=True):
             self.routing != "dimension-order"
             or self.directions == "opposed"
             or self.overrides
+            or self.ports == "one"
             or self.injection_mb_s
             or self.injection_setup_ns
             or self.acknowledge != "none"

@@ -13,7 +13,7 @@ def convert(name: str, value: Any, annotation: Any) -> Any:
     """`value` as the annotated type. In text, a sequence is written `1,2,3` or `[1,2,3]`."""
     kind = inspect.type_info(annotation)
     plain = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, str) and _is_sequence(kind):
+    if isinstance(value, str) and _is_sequence(kind) and value not in _words(kind):
         plain = [item.strip() for item in value.strip("[]() ").split(",") if item.strip()]
     try:
         return msgspec.convert(plain, annotation, strict=False, dec_hook=lambda made, x: made(x))
@@ -25,6 +25,14 @@ def _is_sequence(kind: inspect.Type) -> bool:
     if isinstance(kind, inspect.UnionType):
         return any(map(_is_sequence, kind.types))
     return isinstance(kind, inspect.CollectionType | inspect.TupleType)
+
+
+def _words(kind: inspect.Type) -> list[Any]:
+    """What may stand in place of a sequence."""
+    choices = kind.types if isinstance(kind, inspect.UnionType) else ()
+    return [
+        word for each in choices if isinstance(each, inspect.LiteralType) for word in each.values
+    ]
 
 
 def _describe(kind: inspect.Type) -> str:

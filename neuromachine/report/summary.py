@@ -47,7 +47,7 @@ def title(machine: Settings, request: Mapping[str, Any]) -> str:
     else:
         subject = PurePath(request.get("program") or request.get("replay") or "program").name
     nodes = counted(machine.fabric.count, "node")
-    return printable(f"{subject} on {machine.topology} ({nodes})")
+    return printable(f"{subject} on {machine.fabric.label} ({nodes})")
 
 
 def _times(result: Result) -> list[str]:

@@ -33,7 +33,7 @@ def _transposed(topology: Topology, position: list[Column]) -> list[Column]:
     swapped = [*range(len(position) - half, len(position)), *range(half, len(position) - half)]
     swapped += range(half)
     if not half or topology.sides != tuple(topology.sides[axis] for axis in swapped):
-        raise InputError(f"transpose needs a square, such as torus:4x4, not {topology.name}")
+        raise InputError(f"transpose needs a square, such as torus:4x4, not {topology.label}")
     return [position[axis] for axis in swapped]
 
 

@@ -22,6 +22,7 @@ def test_the_reference_preset():
             "routing": "dimension-order",
             "directions": "both",
             "overrides": (),
+            "ports": "all",
             "injection_mb_s": 0,
             "injection_setup_ns": 0,
             "acknowledge": "none",

@@ -118,7 +118,9 @@ def sample_operands(code, mnemonic):
     return [given.get(name, 1) for name in row.operands], 7 if row.cost is Cost.MESSAGE else cycles
 
 
-@pytest.mark.parametrize("mnemonic", [name for name in MNEMONICS if name not in ("halt", "trap", "fail")])
+@pytest.mark.parametrize(
+    "mnemonic", [name for name in MNEMONICS if name not in ("halt", "trap", "fail")]
+)
 def test_every_instruction_takes_its_documented_cycles(mnemonic):
     row, _ = MNEMONICS[mnemonic]
     results = []

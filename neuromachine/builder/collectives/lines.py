@@ -49,6 +49,8 @@ def is_closed(topology: Topology, side: int) -> bool:
 
 def reach(topology: Topology, side: int, direction: int = 1) -> int:
     """The most steps that data take along a line in one direction, if they go the shorter way."""
+    if topology.one_way:
+        return side - 1 if direction > 0 else 0
     return (side - (direction < 0)) // 2 if is_closed(topology, side) else side - 1
 
 

@@ -24,7 +24,8 @@ def spread_slabs(line: Line, x: View) -> None:
 
 def reduce_slabs(line: Line, x: View, function: str) -> None:
     """Spreading run backwards: each slab travels to its owner, and is reduced on the way."""
-    ring = _Ring(line, x)
+    # On one-way links it must run backwards from a spreading that goes against them.
+    ring = _Ring(line, x, sense=-1 if line.code.topology.one_way else 1)
     for turn in ring.steps():
         step = line.reach[1] - 1 - turn
         for neighbour, rows in ring.behind(step):
@@ -36,10 +37,10 @@ def reduce_slabs(line: Line, x: View, function: str) -> None:
 class _Ring:
     """The slabs that cross this node's links at each step of spreading."""
 
-    def __init__(self, line: Line, x: View) -> None:
-        self.line, self.slabs = line, Slabs(line, x)
-        self.positions = {1: line.away(1)}
-        self.positions[-1] = self.positions[1] if line.side == 2 else line.away(-1)
+    def __init__(self, line: Line, x: View, sense: int = 1) -> None:
+        self.line, self.slabs, self.sense = line, Slabs(line, x), sense
+        self.positions = {1: line.away(sense)}
+        self.positions[-1] = self.positions[1] if line.side == 2 else line.away(-sense)
         self.neighbours = {way: line.node(position) for way, position in self.positions.items()}
 
     def steps(self) -> Iterator[Number]:
@@ -63,7 +64,7 @@ class _Ring:
             # Round a ring of even length, one direction has a step less to go.
             is_short, way = line.reach[direction] < line.reach[1], direction * side
             with line.code.when(step, "<", line.reach[direction]) if is_short else nullcontext():
-                origin = line.away(times(travelled, -direction))
+                origin = line.away(times(travelled, -direction * self.sense))
                 with (
                     line.has(self.positions[way], way),
                     line.has(origin, -direction),
