@@ -61,8 +61,6 @@ class Requests:
     def halt(self, node: int, now: int) -> None: ...
 
 class Sources:
-    offered_bytes: int
-    accepted_bytes: int
     total_latency_ps: int
     def start_pattern(
         self,
@@ -72,10 +70,12 @@ class Sources:
         messages: int,
         size: int,
         mean_gap_ps: float,
+        slot_ps: int,
         seed: int,
     ) -> tuple[int, int]: ...
     def start_replay(self, rows: _Column, starts: _Column, delivered_ps: _Column) -> None: ...
     def measure_between(self, start_ps: int, end_ps: int) -> None: ...
+    def batches(self) -> list[tuple[int, int, int]]: ...
 
 class Engine:
     now: int

@@ -8,7 +8,7 @@ cimport cython
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport log
+from libc.math cimport log, log1p
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy, memset
@@ -21,16 +21,24 @@ import numpy as np
 
 from neuromachine.isa.errors import InputError
 from neuromachine.isa.table import ELEMENT_TYPES, TABLE, Cost, spellings
+from neuromachine.machine.wormhole import channel_classes, entrances, link_ports
 
 include "engine/basics.pxi"
 include "engine/messages.pxi"
 include "engine/events.pxi"
 include "engine/routing.pxi"
 include "engine/border.pxi"
+include "engine/sink.pxi"
 include "engine/fabric.pxi"
 include "engine/reassembly.pxi"
 include "engine/dispatcher.pxi"
 include "engine/handshakes.pxi"
+include "wormhole/buffers.pxi"
+include "wormhole/allocators.pxi"
+include "wormhole/routes.pxi"
+include "wormhole/switches.pxi"
+include "wormhole/terminals.pxi"
+include "wormhole/pipeline.pxi"
 include "engine/views.pxi"
 include "engine/decoder.pxi"
 include "engine/nodes.pxi"
@@ -60,6 +68,7 @@ cdef class Engine:
     cdef readonly Border border
     cdef readonly Fabric fabric
     cdef Reassembly reassembly
+    cdef Wormhole wormhole
     cdef readonly Nodes nodes
     cdef readonly Memory memory
     cdef readonly Interpreter interpreter
@@ -80,6 +89,8 @@ cdef class Engine:
         self.reassembly = Reassembly(self)
         if not settings.link.is_plain:
             self.fabric.dispatcher = Dispatcher(self, settings)
+        if settings.link.switching == "wormhole":
+            self.wormhole = Wormhole(self, settings)
         self.nodes = Nodes(self, settings)
         self.memory = Memory(self, settings)
         self.interpreter = Interpreter(self, settings, seed, timing_only, len(bounds) > 2)
@@ -204,6 +215,8 @@ cdef class Engine:
             return self.continue_node(&self.nodes.table[event.node])
         elif kind == INJECT:
             return self.fabric.inject(event.target, event.time)
+        elif kind >= CYCLE:
+            return self.wormhole.handle(event)
         elif kind == BRANCH:
             return self.fabric.branch(event)
         elif kind == ANNOUNCE:

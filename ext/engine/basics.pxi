@@ -3,6 +3,7 @@
 cdef extern from *:
     ctypedef long long wide "__int128"
     int trailing_zeros "__builtin_ctzll"(uint64_t) noexcept nogil
+    int count_ones "__builtin_popcount"(uint32_t) noexcept nogil
     int leading_zeros "__builtin_clzll"(uint64_t) noexcept nogil
 
 # Times stay below this, so that a few of them can be added without overflow. It is 26 days.

@@ -23,7 +23,7 @@ cdef class Dispatcher:
     cdef MessagePool pool
     cdef Reassembly reassembly
     cdef Handshakes handshakes  # None if links do not acknowledge.
-    cdef bint adaptive, valiant, one_port
+    cdef bint adaptive, valiant, one_port, wormhole
     cdef int* choices
     cdef Interface* interfaces  # Indexed by node id.
     cdef int64_t setup_ps
@@ -35,6 +35,7 @@ cdef class Dispatcher:
         self.reassembly = engine.reassembly
         self.handshakes = None if link.acknowledge == "none" else Handshakes(engine, self, link)
         self.adaptive, self.valiant = link.routing == "adaptive", link.routing == "valiant"
+        self.wormhole = link.switching == "wormhole"
         self.choices = <int*>engine.arena.allocate(self.fabric.degree * sizeof(int))
         self.interfaces = <Interface*>engine.per_node(sizeof(Interface))
         self.one_port, self.ejection_period = link.ports == "one", period_of(link.byte_ps)
@@ -60,6 +61,9 @@ cdef class Dispatcher:
             link = self.fabric.first_link_of(message.source) + self.choices[0]
         cdef Port* port = &self.fabric.ports[link]
         message = self.reassembly.announce(message, now)
+        if self.wormhole:
+            now += self.setup_ps if message.source != HOST else 0
+            return hand_over(self.fabric.queue, message.source, message, now)
         if port.first != NULL:
             port.last.next = message
             port.last = message

@@ -19,11 +19,15 @@ cdef enum EventKind:
     FORWARD  # A packet is ready at a node on its way.
     BRANCH  # A packet of a shared block is ready at a fork of its tree.
     ANNOUNCE  # A message's target learns that its packets will come.
-    ADD_PACKET  # The rest are the dispatcher's. A packet has reached its target.
+    ADD_PACKET  # This and four more are the dispatcher's. A packet has reached its target.
     CUT_PACKET  # As INJECT.
     DISPATCH  # As FORWARD.
     END_PACKET  # A packet may have ended on a link that acknowledges.
     OPPOSE  # A link's return wire begins or ceases to carry data.
+    CYCLE  # The rest are a wormhole router's. It has work in this cycle.
+    HAND_OVER  # It gets a message to inject.
+    FLIT  # From another rank.
+    CREDIT
 
 
 cdef struct Event:

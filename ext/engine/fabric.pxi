@@ -40,15 +40,6 @@ cdef struct Vertex:
     int64_t end_of_children
 
 
-# What becomes of messages that no program reads.
-cdef struct Sink:
-    wide latency_ps
-    int64_t window_start  # Bytes are counted after this time, and up to `window_end`.
-    int64_t window_end
-    int64_t window_bytes
-    int64_t* delivered_ps  # For each row of a replay.
-
-
 @cython.final
 cdef class Fabric:
     """This rank's links. The first are the host's, down and up in turn; then come each node's."""
@@ -267,11 +258,7 @@ cdef class Fabric:
             self.schedule(time, delivery_order(message), message.target, rank, message)
             return 0
         if message.purpose == SYNTHETIC:
-            self.sink.latency_ps += time - message.time
-            if self.sink.window_start < time <= self.sink.window_end:
-                self.sink.window_bytes += message.size
-            if self.sink.delivered_ps != NULL:
-                self.sink.delivered_ps[message.reference] = time
+            absorb(&self.sink, message, time)
         self.pool.give_back(message)
         return 0
 

@@ -15,13 +15,12 @@ cdef class Sources:
     cdef MessagePool pool
     cdef Source* table  # Indexed by node id.
     cdef int32_t first, last
-    cdef int64_t others, size
-    cdef double mean_gap_ps
+    cdef int64_t others, size, slot_ps
+    cdef double least_slots, slot_scale
     cdef uint64_t partner_odds  # Out of 2^32.
     cdef bint rotates
     cdef const int64_t[:, ::1] rows
     cdef int64_t[::1] delivered_ps
-    cdef readonly int64_t offered_bytes  # Within the measured window.
 
     def __cinit__(self, Engine engine):
         self.fabric, self.queue, self.pool = engine.fabric, engine.queue, engine.pool
@@ -31,17 +30,18 @@ cdef class Sources:
 
     def start_pattern(
         self, const int64_t[::1] partners, double partner_share, bint rotates, int64_t messages,
-        int64_t size, double mean_gap_ps, uint64_t seed,
+        int64_t size, double mean_gap_ps, int64_t slot_ps, uint64_t seed,
     ):
         """Start this rank's nodes. Returns when the first and the last of them stop sending.
 
         A node sends `partner_share` of its messages to its partner, and the rest to the other
         nodes: in turn if `rotates`, else at random. It never sends to itself, so with a share
-        of 1 it may be silent.
+        of 1 it may be silent. Gaps are whole slots of `slot_ps`.
         """
         cdef int64_t first_stop = END_OF_TIME, last_stop = 0, time, number
         cdef int32_t node
-        self.size, self.mean_gap_ps, self.rotates = size, mean_gap_ps, rotates
+        self.size, self.rotates = size, rotates
+        self.set_gaps(mean_gap_ps / slot_ps, slot_ps)
         self.partner_odds = <uint64_t>(partner_share * 2.0**32)
         for node in range(self.first, self.last):
             if partner_share == 1 and partners[node] == node:
@@ -70,25 +70,42 @@ cdef class Sources:
                 self.plan(node, self.rows[starts[node], 0])
 
     def measure_between(self, int64_t start_ps, int64_t end_ps):
-        self.fabric.sink.window_start, self.fabric.sink.window_end = start_ps, end_ps
+        """Measure in batches, after one time and up to another."""
+        open_window(&self.fabric.sink, start_ps, end_ps)
 
-    @property
-    def accepted_bytes(self):
-        return self.fabric.sink.window_bytes
+    def batches(self):
+        """For each: the messages sent in it, their total latency, and the messages delivered."""
+        cdef Batch* batch
+        rows = []
+        for number in range(BATCH_COUNT):
+            batch = &self.fabric.sink.batches[number]
+            rows.append((batch.sent, python_int(batch.latency_ps), batch.delivered))
+        return rows
 
     @property
     def total_latency_ps(self):
-        cdef wide total = self.fabric.sink.latency_ps
-        return (int(<int64_t>(total >> 64)) << 64) + <uint64_t>total
+        return python_int(self.fabric.sink.latency_ps)
+
+    cdef void set_gaps(self, double mean_slots, int64_t slot_ps) noexcept:
+        """An exponential number that is rounded down is geometric, and as free of memory."""
+        self.slot_ps = slot_ps
+        if slot_ps == 1:
+            self.least_slots, self.slot_scale = 0.5, mean_slots
+        elif mean_slots > 1:  # A coin is tossed in each slot.
+            self.least_slots, self.slot_scale = 1, -1 / log1p(-1 / mean_slots)
+        else:
+            self.least_slots, self.slot_scale = 0, 1 / log1p(1 / mean_slots)
 
     cdef inline int plan(self, int32_t node, int64_t time) except -1:
         self.queue.schedule(time, order_of(PROGRAMS, node, 0, OFFER), node)
         return 0
 
     cdef inline int64_t gap(self, int32_t node, int64_t number) noexcept:
-        """The exponential wait before a node's message of this number."""
+        """The random wait before a node's message of this number."""
         cdef int64_t bits = draw(self.table[node].key, 2 * number) >> 11
-        return <int64_t>(0.5 - self.mean_gap_ps * log((bits + 1) * 2.0**-53))
+        return self.slot_ps * <int64_t>(
+            self.least_slots - self.slot_scale * log((bits + 1) * 2.0**-53)
+        )
 
     cdef inline int32_t target(self, int32_t node, int64_t number) noexcept:
         cdef Source* source = &self.table[node]
@@ -111,8 +128,6 @@ cdef class Sources:
         else:
             message = self.pool.compose(SYNTHETIC, node, self.target(node, row), self.size, 0)
         message.reference = row
-        if self.fabric.sink.window_start < now <= self.fabric.sink.window_end:
-            self.offered_bytes += message.size
         source.position += 1
         if source.position < source.end:
             self.plan(node, self.rows[row + 1, 0] if replays else now + self.gap(node, row + 1))

@@ -18,6 +18,7 @@ from neuromachine.simulation.ranks import SOLO, world
 from neuromachine.simulation.result import Result
 
 from .build import Build, checked_seed
+from .loads import Loads, parse_loads
 from .programs import Runnable
 from .run import Run
 
@@ -110,24 +111,24 @@ class Machine:
     def traffic(
         self,
         pattern: str = "uniform",
-        load: float = 0.1,
+        load: Loads = 0.1,
         bytes: int = 256,
         messages: int = 1000,
         seed: int = 0,
         *,
         progress: Progress | None = None,
     ) -> Result:
-        """Have each node send `messages` of `bytes`, offering `load` of one link's bandwidth."""
-        started = time.perf_counter()
-        result = simulation.run_pattern(
-            self.settings,
-            pattern,
-            load=load,
-            size_bytes=bytes,
-            messages=messages,
-            seed=checked_seed(seed),
-            progress=progress,
-        )
+        """Have each node send `messages` of `bytes`, offering `load` of one link's bandwidth.
+
+        Several loads, in a list or as `"0.05:1:0.05"`, give the latency-load curve.
+        """
+        started, load = time.perf_counter(), parse_loads(load)
+        run: dict[str, Any] = {"size_bytes": bytes, "messages": messages, "progress": progress}
+        run["seed"] = checked_seed(seed)
+        if isinstance(load, list):
+            result = simulation.run_curve(self.settings, pattern, loads=load, **run)
+        else:
+            result = simulation.run_pattern(self.settings, pattern, load=load, **run)
         options = {"pattern": pattern, "load": load, "bytes": bytes, "messages": messages}
         return _completed(result, {"command": "traffic", **options}, started)
 

@@ -49,17 +49,21 @@ def run(**options: Any) -> None:
     _simulate(Machine.run, options)
 
 
-def _pattern_option(name: str, metavar: str, meaning: str) -> Decorator:
+def _pattern_option(name: str, metavar: str, meaning: str, kind: type = int) -> Decorator:
     default = inspect.signature(Machine.traffic).parameters[name].default
     return click.option(
-        f"--{name}", default=default, metavar=metavar, show_default=True, help=meaning
+        f"--{name}", default=default, type=kind, metavar=metavar, show_default=True, help=meaning
     )
 
 
 @command_line.command()
-@_pattern_option("pattern", "NAME", "Who sends to whom; see `neuromachine list`.")
+@_pattern_option("pattern", "NAME", "Who sends to whom; see `neuromachine list`.", str)
 @_pattern_option(
-    "load", "FRACTION", "Payload that a node offers, as a share of a link's bandwidth."
+    "load",
+    "FRACTION",
+    "Payload that a node offers, as a share of a link's bandwidth. "
+    "FIRST:LAST:STEP draws the latency-load curve, and finds saturation.",
+    str,
 )
 @_pattern_option("bytes", "N", "The size of each message.")
 @_pattern_option("messages", "PER_NODE", "How many each node sends.")

@@ -15,6 +15,7 @@ from neuromachine.files.access import FilePath, is_path, read_text, suffix_of
 from .links import Overrides, check_links, is_edge_file, joined, parse_overrides, read_edge_file
 from .settings import Settings, parse_topology
 from .values import convert
+from .wormhole import check_wormhole
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 DEFAULT_PRESET = "reference"
@@ -42,6 +43,8 @@ def load_settings(
         (tables.setdefault(table, {}) if table else tables)[name] = value
     settings = msgspec.convert(tables, Settings)
     check_links(settings)
+    if settings.link.switching == "wormhole":
+        check_wormhole(settings)
     return settings
 
 

@@ -12,6 +12,8 @@ from neuromachine.errors import InputError
 from .graph import PREFIX, parse_graph
 from .topology import Topology, parse_grid
 
+MAX_CHANNELS = 32
+
 # Six decimals of a rate are kept, so that all times are exact in 128-bit integers.
 Rate = Annotated[float, Meta(ge=1e-6, le=1e9)]
 Cycles = Annotated[int, Meta(ge=0, le=10**9)]
@@ -79,7 +81,7 @@ class LinkSettings(_Table, frozen=True):
     latency_ns: Latency
     packet_bytes: Annotated[int, Meta(ge=1, le=2**30)]
     header_bytes: Annotated[int, Meta(ge=0, le=2**20)]
-    switching: Literal["store-and-forward", "cut-through"]
+    switching: Literal["store-and-forward", "cut-through", "wormhole"]
     channels: Literal["buffered", "rendezvous"]
     routing: Literal["dimension-order", "adaptive", "valiant"]
     directions: Literal["both", "one-way", "opposed"]
@@ -89,6 +91,10 @@ class LinkSettings(_Table, frozen=True):
     injection_setup_ns: Delay
     acknowledge: Literal["none", "overlapped", "after-byte"]
     turnaround_ns: Delay
+    flit_bytes: Annotated[int, Meta(ge=1, le=4096)]
+    virtual_channels: Annotated[int, Meta(ge=1, le=MAX_CHANNELS)]
+    buffer_flits: Annotated[int, Meta(ge=1, le=4096)]
+    router_cycles: Annotated[int, Meta(ge=1, le=256)]
 
     @property
     def byte_ps(self) -> Fraction:
@@ -115,6 +121,7 @@ class LinkSettings(_Table, frozen=True):
         """Whether all links are alike and only carry packets, along one route for each message."""
         return not (
             self.routing != "dimension-order"
+            or self.switching == "wormhole"
             or self.directions == "opposed"
             or self.overrides
             or self.ports == "one"
@@ -124,11 +131,18 @@ class LinkSettings(_Table, frozen=True):
         )
 
     @property
+    def flit_ps(self) -> int:
+        """A flit's time on the wire, which is the cycle of a wormhole router."""
+        return ceil(self.flit_bytes * self.byte_ps)
+
+    @property
     def lookahead_ps(self) -> int:
         """The least time in which one node can affect another."""
         kinds = (self, *self.overrides)
         latency_ps = _picoseconds(min(kind.latency_ns or self.latency_ns for kind in kinds))
         byte_ps = _period_ps(max(kind.bandwidth_mb_s or 0 for kind in kinds))
+        if self.switching == "wormhole":
+            return latency_ps + self.flit_ps
         return latency_ps + (ceil(self.header_bytes * byte_ps) if self.acknowledge == "none" else 0)
 
 

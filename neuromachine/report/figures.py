@@ -13,6 +13,10 @@ _SCALES_FROM = {
     "random inputs": "scales from random inputs (give real ones to --calibrate)",
 }
 _NOT_SHOWN = {"plan", "bound_sha256"}
+_MEANS = (
+    ("Mean latency", "mean_latency_ps", "latency_margin_ps"),
+    ("Accepted load", "accepted_load", "accepted_margin"),
+)
 
 
 def figure_lines(figures: Mapping[str, Any], overflows: int | None = None) -> list[str]:
@@ -46,6 +50,10 @@ def shown(value: Any, key: str = "") -> str:
     return "none" if value is None else str(value)
 
 
+def shown_margin(margin: float, key: str) -> str:
+    return shown(float(f"{margin:.2g}"), key)
+
+
 def _known(figures: dict[str, Any], overflows: int | None) -> dict[str, str]:
     """Take out the figures that read better as a sentence."""
     rows = {}
@@ -73,4 +81,9 @@ def _known(figures: dict[str, Any], overflows: int | None) -> dict[str, str]:
         rows["Difference"] = (
             f"at most {absolute:.3g} from onnxruntime, {relative:.3g} of an output's range"
         )
+    if figures.keys() >= {"mean_latency_ps", "latency_margin_ps", "accepted_load"}:
+        for label, key, margin_key in _MEANS:
+            rows[label] = shown(figures.pop(key), key)
+            if (margin := figures.pop(margin_key, None)) is not None:
+                rows[label] += f" ± {shown_margin(margin, key)} (95% confidence)"
     return rows

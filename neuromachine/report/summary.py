@@ -7,6 +7,7 @@ from typing import Any
 from neuromachine.machine import Settings
 from neuromachine.simulation.result import Exchange, Layer, Result
 
+from .curve import curve_findings, curve_lines
 from .document import plain
 from .figures import figure_lines, shown
 from .text import (
@@ -30,6 +31,11 @@ MOST_LAYERS = 12
 
 def summary(result: Result) -> str:
     """The text that the command prints."""
+    if "pattern" in result.request and "curve" in result.result:
+        heading = [title(result.machine, result.request)]
+        bottleneck = _busiest_link(result, f"at load {result.result['counted_load']:g}, ")
+        findings = curve_findings(result.result) + bottleneck
+        return paragraphs(heading, curve_lines(result.result), findings, _cost(result))
     return paragraphs(
         [title(result.machine, result.request)],
         [*_times(result), *_rates(result), *_exchange(result)],
@@ -43,7 +49,9 @@ def summary(result: Result) -> str:
 
 def title(machine: Settings, request: Mapping[str, Any]) -> str:
     if "pattern" in request:
-        subject = f"{request['pattern']} traffic at load {request['load']:g}"
+        load = request["load"]
+        loads = counted(len(load), "load") if isinstance(load, list) else f"load {load:g}"
+        subject = f"{request['pattern']} traffic at {loads}"
     else:
         subject = PurePath(request.get("program") or request.get("replay") or "program").name
     nodes = counted(machine.fabric.count, "node")
@@ -79,19 +87,24 @@ def _exchange(result: Result) -> list[str]:
     lines = entry("Exchange", _volume(result.traffic))
     if result.io.messages:
         lines += entry("Host", _volume(result.io))
-    links = result.links
-    if links.busy_ps.any():
-        top = int(links.busy_ps.argmax())
-        busy, mean = links.busy_ps[top] / result.time_ps, links.busy_ps.mean() / result.time_ps
-        ends = f"{links.source[top]} → {links.target[top]}"
-        use = f"busy {percent(busy)} of the time (the mean is {percent(mean)})"
-        lines += entry("Busiest link", f"{ends}: {size(int(links.bytes[top]))}, {use}")
+    lines += _busiest_link(result)
     peaks = result.nodes.peak_memory_bytes
     if peaks.any():
         share = percent(peaks.max() / result.machine.node.memory_bytes)
         fullest = f"{size(int(peaks.max()))} at most, on node {peaks.argmax()}: {share} full"
         lines += entry("Memory", fullest)
     return lines
+
+
+def _busiest_link(result: Result, when: str = "") -> list[str]:
+    links = result.links
+    if not links.busy_ps.any():
+        return []
+    top = int(links.busy_ps.argmax())
+    busy, mean = links.busy_ps[top] / result.time_ps, links.busy_ps.mean() / result.time_ps
+    ends = f"{links.source[top]} → {links.target[top]}"
+    use = f"busy {percent(busy)} of the time (the mean is {percent(mean)})"
+    return entry("Busiest link", f"{when}{ends}: {size(int(links.bytes[top]))}, {use}")
 
 
 def _volume(exchange: Exchange) -> str:

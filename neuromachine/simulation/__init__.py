@@ -1,5 +1,6 @@
 """The simulation: an image or Python generators on a machine, over one rank or many."""
 
+from .curve import run_curve
 from .driver import Progress
 from .patterns import PATTERNS
 from .python_node import Node, NodeHandle
@@ -14,6 +15,7 @@ __all__ = [
     "Progress",
     "Result",
     "replay",
+    "run_curve",
     "run_pattern",
     "simulate",
 ]

@@ -10,6 +10,7 @@ from neuromachine.errors import InputError, unknown
 from neuromachine.ext.engine import NEVER
 from neuromachine.machine import Settings
 
+from .batches import Mean, batch_mean
 from .counters import measure
 from .driver import Driver, Progress
 from .failures import raise_if_failed
@@ -22,6 +23,7 @@ MAX_MESSAGE_BYTES = 2**40
 MAX_PACKETS = 10**12
 _WARM_UP_SHARE = 4  # The first quarter of the time in which all nodes send is not measured.
 _SHORTFALL = 0.05
+_FEWEST = 100  # A run that measures fewer messages has no steady state to speak of.
 
 
 def run_pattern(
@@ -34,7 +36,7 @@ def run_pattern(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Result:
-    """Have each node offer `load` times a link's bandwidth in payload, at Poisson times."""
+    """Have each node offer `load` times a link's bandwidth in payload, at random times."""
     started, ranks, topology = time.perf_counter(), world(), settings.fabric
     packets_each = -(-size_bytes // settings.link.packet_bytes)
 
@@ -48,8 +50,9 @@ def run_pattern(
         if gap_ps * (messages + 40) * 2 > NEVER:
             raise InputError(f"at a load of {load} the run would outlast the simulator's clock")
         part = Part(settings, ranks, seed)
+        slot_ps = settings.link.flit_ps if settings.link.switching == "wormhole" else 1
         stops = part.engine.sources.start_pattern(
-            partners, rule.partner_share, rule.rotates, messages, size_bytes, gap_ps, seed
+            partners, rule.partner_share, rule.rotates, messages, size_bytes, gap_ps, slot_ps, seed
         )
         return part, topology.count - int(silent), stops
 
@@ -60,20 +63,25 @@ def run_pattern(
     sources.measure_between(start_ps, end_ps)
     result = _run(part, started, progress, max(last_stops))
 
-    counts = ranks.gather((sources.offered_bytes, sources.accepted_bytes, sources.total_latency_ps))
-    offered, accepted, latency_ps = map(sum, zip(*counts, strict=True))
+    sent, latencies_ps, delivered = np.array(ranks.gather(sources.batches()), object).sum(0).T
+    overall_ps = sum(ranks.gather(sources.total_latency_ps)) / result.traffic.messages
+    latency = batch_mean(latencies_ps, sent) if sent.sum() >= _FEWEST else Mean(overall_ps, None)
     span_ps = max(end_ps - start_ps, 1)
     hops = result.traffic.packet_hops / (result.traffic.messages * packets_each)
     # In a short run the fabric is still filling after the warm-up, which is no sign of overload.
     filling_ps = max(_unloaded_latency_ps(settings, hops, size_bytes) - start_ps / 2, 0)
-    expected = offered * max(1 - filling_ps / span_ps, 0)
+    load_each = float(size_bytes * settings.link.byte_ps * len(sent) / (senders * span_ps))
+    accepted = batch_mean(delivered, [1] * len(sent)).times(load_each)
+    expected = sent.sum() * max(1 - filling_ps / span_ps, 0)
     figures = {
         "pattern": pattern,
         "load": load,
-        "mean_latency_ps": latency_ps / result.traffic.messages,
+        "mean_latency_ps": latency.value,
+        "latency_margin_ps": latency.margin,
         "mean_hops": hops,
-        "accepted_load": float(accepted * settings.link.byte_ps / (senders * span_ps)),
-        "saturated": _falls_short(expected / size_bytes, accepted / size_bytes),
+        "accepted_load": accepted.value,
+        "accepted_margin": None if latency.margin is None else accepted.margin,
+        "saturated": _falls_short(expected, delivered.sum()),
     }
     return replace(result, result=figures)
 

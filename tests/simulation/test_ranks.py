@@ -1,5 +1,6 @@
 import json
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -8,26 +9,33 @@ from support import scenarios
 from support.commands import run_python
 
 SCENARIO_COUNT = 14
+TESTS = Path(__file__).parents[1]
 
 
 @cache
-def digests_alone():
-    return scenarios.digests(SCENARIO_COUNT)
+def digests_alone(count):
+    return scenarios.digests(count)
 
 
 def test_the_scenarios_run_or_fail_as_they_are_meant_to():
-    failed = {name for name, digest in digests_alone().items() if "Error" in digest}
+    failed = {name for name, digest in digests_alone(SCENARIO_COUNT).items() if "Error" in digest}
     assert failed == {f"overflow_scenario {seed}" for seed in range(SCENARIO_COUNT)}
 
 
-@pytest.mark.parametrize("ranks", [2, 3, 5])
-def test_every_rank_gets_the_result_of_a_lone_process(ranks):
-    finished = run_python(scenarios.__file__, SCENARIO_COUNT, ranks=ranks)
+@pytest.mark.parametrize(
+    ("ranks", "count"),
+    [*((n, SCENARIO_COUNT) for n in (2, 3, 5)), pytest.param(2, 160, marks=pytest.mark.slow)],
+)
+def test_every_rank_gets_the_result_of_a_lone_process(ranks, count):
+    finished = run_python("-m", scenarios.__name__, count, ranks=ranks, cwd=TESTS, timeout=600)
     assert finished.returncode == 0, finished.stderr
-    assert json.loads(finished.stdout) == [digests_alone()] * ranks
+    assert json.loads(finished.stdout) == [digests_alone(count)] * ranks
 
 
-@pytest.mark.parametrize("scenario", [scenarios.program_scenario, scenarios.overflow_scenario])
+@pytest.mark.parametrize(
+    "scenario",
+    [scenarios.program_scenario, scenarios.overflow_scenario, scenarios.wormhole_scenario],
+)
 @settings(max_examples=80, derandomize=True, deadline=None)
 @given(seed=st.integers(0, 2**32))
 def test_direct_continuation_changes_nothing(scenario, seed):

@@ -1,6 +1,6 @@
 """Seeded random runs, full of ties, whose results must not depend on how they are simulated.
 
-Run as a script, under mpirun or not, it prints a digest of each scenario's result.
+Run as a module, under mpirun or not, it prints a digest of each scenario's result.
 """
 
 import hashlib
@@ -10,6 +10,7 @@ import sys
 
 import msgspec
 import numpy as np
+from support.wormholes import random_wormhole
 
 import neuromachine as nm
 from neuromachine.simulation import PATTERNS, replay, run_pattern, simulate
@@ -90,9 +91,20 @@ def random_program(rng, settings, python_nodes=()):
     return builder.image(), {}, {}
 
 
-def program_scenario(seed, direct=True):
+def wormhole_settings(rng):
+    return nm.Machine(**random_wormhole(rng)).settings
+
+
+def wormhole_scenario(seed, direct=True):
+    if seed % 3:
+        return program_scenario(seed, direct, wormhole_settings)
+    settings = wormhole_settings(random.Random(seed))
+    return run_pattern(settings, "uniform", load=0.6, size_bytes=80, messages=8, seed=seed)
+
+
+def program_scenario(seed, direct=True, make_settings=random_settings):
     rng = random.Random(seed)
-    settings = random_settings(rng)
+    settings = make_settings(rng)
     count = settings.fabric.count
     python_nodes = rng.sample(range(count), rng.randint(1, count)) if seed % 2 else ()
     image, generators, processes = random_program(rng, settings, python_nodes)
@@ -146,7 +158,9 @@ def digest(scenario, *arguments):
 
 def digests(count):
     scenarios = (program_scenario, replay_scenario, pattern_scenario, overflow_scenario)
-    return {f"{s.__name__} {seed}": digest(s, seed) for s in scenarios for seed in range(count)}
+    runs = [(scenario, seed) for scenario in scenarios for seed in range(count)]
+    runs += [(wormhole_scenario, seed) for seed in range(count // 4)]  # Ranks meet every cycle.
+    return {f"{scenario.__name__} {seed}": digest(scenario, seed) for scenario, seed in runs}
 
 
 if __name__ == "__main__":
