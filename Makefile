@@ -9,8 +9,13 @@ OPEN_MPI := OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 	OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 PYTEST := OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses auto
 TYPED := build/typed
+# A whole copy of the package. Python is not built for the sanitizer, whose library must come first.
+CHECKED := build/checked
+SANITIZED := PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/$(CHECKED):$(CURDIR)/tests" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)"
 
-.PHONY: demo build test test-slow lint bench check-packaging clean
+.PHONY: demo build test test-slow test-checked checked fuzz lint bench check-packaging clean
 
 demo: build $(VENV)/mpi.done
 	@$(OPEN_MPI) $(ACTIVATED) mpirun -n 2 neuromachine run mlp --topology torus:4x4
@@ -22,6 +27,17 @@ test: build $(VENV)/mpi.done $(VENV)/group-test.done
 
 test-slow: build $(VENV)/mpi.done $(VENV)/group-test.done
 	$(PYTEST) -m slow $(ARGS)
+
+checked: $(VENV)/group-build.done
+	NEUROMACHINE_CHECKED=1 $(VENV)/bin/python setup.py --quiet build --build-lib $(CHECKED) \
+		--build-temp $(CHECKED)-objects
+
+test-checked: build checked $(VENV)/mpi.done $(VENV)/group-test.done
+	$(SANITIZED) NEUROMACHINE_CHECKED=1 $(PYTEST) --capture sys -m "not slow" \
+		tests/ext tests/simulation tests/fuzz $(ARGS)
+
+fuzz: build checked
+	$(SANITIZED) OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m fuzz $(ARGS)
 
 # mypy follows folders, so the sources are first laid out as they are installed.
 lint: build $(VENV)/group-lint.done

@@ -10,13 +10,14 @@ from setuptools import Extension, setup
 sys.path.insert(0, str(Path(__file__).parent))
 from isa.constants import cython_declarations
 
-# Cython finds a module's declarations by its import name, so the sources are staged under it.
-STAGE = Path("build/cython")
-PACKAGE = STAGE / "neuromachine/ext"
 CHECKED = os.environ.get("NEUROMACHINE_CHECKED") == "1"
+# Cython finds a module's declarations by its import name, so the sources are staged under it.
+STAGE = Path("build/cython-checked" if CHECKED else "build/cython")
+PACKAGE = STAGE / "neuromachine/ext"
 # Integers wrap as the machine's do, and no CPU fuses roundings that another keeps apart. Nothing
 # reads errno or the floating-point flags, and loops vectorise only if they need not be kept.
 FLAGS = ["-O3", "-g0", "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+SANITIZER = ["-O1", "-g1", "-fsanitize=address", "-fno-omit-frame-pointer"] if CHECKED else []
 
 
 def stage(path: Path, text: str) -> None:
@@ -37,7 +38,8 @@ extensions = [
     Extension(
         f"neuromachine.ext.{source.stem}",
         [str(PACKAGE / source.name)],
-        extra_compile_args=FLAGS,
+        extra_compile_args=FLAGS + SANITIZER,
+        extra_link_args=SANITIZER,
     )
     for source in sorted(Path("ext").glob("*.pyx"))
 ]

@@ -15,6 +15,7 @@ cdef struct Operand:
 cdef struct Work:
     int64_t cycles  # Without the start-up cycles.
     int64_t macs
+    int64_t positions
 
 
 cdef struct Outcome:

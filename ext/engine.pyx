@@ -19,6 +19,7 @@ from .splitmix cimport draw, node_key
 
 import numpy as np
 
+from neuromachine.isa import limits
 from neuromachine.isa.errors import InputError
 from neuromachine.isa.table import ELEMENT_TYPES, TABLE, Cost, spellings
 from neuromachine.machine.wormhole import channel_classes, entrances, link_ports
@@ -92,7 +93,7 @@ cdef class Engine:
         if settings.link.switching == "wormhole":
             self.wormhole = Wormhole(self, settings)
         self.nodes = Nodes(self, settings)
-        self.memory = Memory(self, settings)
+        self.memory = Memory(self, settings, timing_only)
         self.interpreter = Interpreter(self, settings, seed, timing_only, len(bounds) > 2)
         self.requests = Requests(self, settings)
         self.sources = Sources(self)
@@ -104,7 +105,9 @@ cdef class Engine:
     def account_counts(self):
         """The fields of `Account`: for the host's traffic, for other work, and for each layer."""
         cdef bytes fields = (<char*>self.accounts)[:self.account_count * sizeof(Account)]
-        return np.frombuffer(fields, np.int64).reshape(self.account_count, -1)
+        words = np.frombuffer(fields, np.uint64).reshape(self.account_count, -1).astype(object)
+        narrow, halves = np.hsplit(words, [NARROW_FIELDS])
+        return np.hstack([narrow, halves[:, ::2] + (halves[:, 1::2] << 64)])
 
     def boot(self, const int64_t[::1] nodes, int64_t now, bint driven_by_simpy):
         """Start machine-code nodes. One that SimPy drives is woken instead of being run."""

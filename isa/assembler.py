@@ -14,10 +14,22 @@ from .errors import InputError, unknown
 from .expressions import Evaluator
 from .forms import check_extents, expand, full_mnemonic
 from .image import Array, Image, Port, Section
-from .operands import Label, View
+from .limits import check_memory
+from .operands import ELEMENT_BYTES, Label, View
 from .source import AssemblyError, Line, description, read_lines
 from .table import HOST, LABEL, MNEMONICS
-from .values import NAMES, Shares, TensorType, block, expect, integers, number, streamed_rows
+from .values import (
+    MAX_DATA_ELEMENTS,
+    NAMES,
+    Shares,
+    TensorType,
+    block,
+    bounded,
+    expect,
+    integers,
+    number,
+    streamed_rows,
+)
 from .writer import SectionWriter
 
 __all__ = ["assemble", "description", "parameters"]
@@ -108,6 +120,7 @@ class _Assembler:
         self.layers: list[str] = []
         self.topology: str | None = None
         self.samples = 0
+        self.data_bytes = 0
         self.notes: dict[str, Any] = {}
 
     @property
@@ -196,7 +209,7 @@ class _Assembler:
         call = line.arguments()
         if call.keywords or (usage is not None and len(call.args) != len(usage.split())):
             raise InputError(f"expected {line.word} {usage or ''}".strip())
-        return list(map(Evaluator(line, self.names), call.args))
+        return bounded(list(map(Evaluator(line, self.names), call.args)))
 
     def declaration(self, line: Line) -> tuple[str, TensorType, Any]:
         """The name, the type and the data, which may be `None`."""
@@ -211,6 +224,9 @@ class _Assembler:
             raise InputError(
                 "only an input or an output can be streamed, scaled or shown as a type"
             )
+        if value is not None and (size := math.prod(tensor.shape)) <= MAX_DATA_ELEMENTS:
+            self.data_bytes += size * ELEMENT_BYTES[tensor.dtype]
+            check_memory(self.data_bytes, "the program's data")
         return name, tensor, value and evaluate(value)
 
     def declare(self, name: str, tensor: TensorType, data: list[Array], writable: bool) -> View:

@@ -12,7 +12,18 @@ from .indexing import Position, subscript
 from .operands import Register, View
 from .source import AssemblyError, Line
 from .table import ELEMENT_TYPES
-from .values import FUNCTIONS, METHODS, NAMES, PROPERTIES, TensorType, expect, kind, number, retyped
+from .values import (
+    FUNCTIONS,
+    METHODS,
+    NAMES,
+    PROPERTIES,
+    TensorType,
+    bounded,
+    expect,
+    kind,
+    number,
+    retyped,
+)
 
 MAX_INTEGER_BITS = 128
 
@@ -65,9 +76,9 @@ class Evaluator:
             case ast.Constant(value) if not isinstance(value, bytes | complex):
                 return value
             case ast.List(items):
-                return [self(item) for item in items]
+                return bounded([self(item) for item in items])
             case ast.Tuple(items):
-                return tuple(self(item) for item in items)
+                return bounded(tuple(self(item) for item in items))
             case ast.Subscript(value, key):
                 return _item(self(value), self(key))
             case ast.Slice(lower, upper, step):
@@ -75,7 +86,7 @@ class Evaluator:
             case ast.Attribute(value, name):
                 return _property(self(value), name)
             case ast.Call(function, arguments, []):
-                return self._call(function, [self(argument) for argument in arguments])
+                return self._call(function, bounded([self(each) for each in arguments]))
             case ast.UnaryOp(sign, operand):
                 return _unary(sign, self(operand))
             case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
@@ -91,7 +102,7 @@ class Evaluator:
                 return self(body if number(self(test)) else otherwise)
             case ast.Dict(keys, entries) if all(keys):
                 names = [expect(self(key), str) for key in keys if key]
-                return dict(zip(names, map(self, entries), strict=True))
+                return bounded(dict(zip(names, map(self, entries), strict=True)))
         raise InputError("assembly has no such expression")
 
     def _named(self, name: str) -> Any:

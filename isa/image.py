@@ -8,9 +8,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import InputError, unknown
 from .operands import ELEMENT_BYTES
+from .table import MAX_RANK
 
 Array: TypeAlias = NDArray[Any]
+
+_MOST_AXES = 4 * MAX_RANK
+_SHOWN_TYPES = (
+    *("bool", "float16", "float32", "float64"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +72,16 @@ class Port:
     example: Array | None = None
     dtype: str | None = None
     scale: float | None = None
+
+
+def check_port(port: Port, segment: Segment) -> None:
+    """Refuse a port whose values the host could not hold or convert."""
+    if port.dtype is not None and port.dtype not in _SHOWN_TYPES:
+        raise unknown(f"type for the port {port.name!r}:", port.dtype, _SHOWN_TYPES)
+    if port.scale is not None and not (0 < port.scale < 1e38 and segment.dtype != "float32"):
+        raise InputError(f"the port {port.name!r} needs an integer type and a scale above 0")
+    if len(segment.shape) > _MOST_AXES or prod(filter(None, segment.shape)) > 2**36:
+        raise InputError(f"the port {port.name!r} is too large, with shape {segment.shape}")
 
 
 @dataclass(frozen=True, eq=False)

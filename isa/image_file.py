@@ -1,12 +1,10 @@
 """Images as `.nmx` files: a zip of JSON and NumPy arrays. `docs/images.md` describes the format."""
 
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 from os import PathLike
-from tokenize import TokenError
 from typing import IO, Annotated, Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import msgspec
 import numpy as np
@@ -14,15 +12,12 @@ from msgspec import Meta, Struct
 
 from .errors import InputError
 from .image import Array, Image, Port, Section, Segment
+from .limits import DAMAGE, check_archive
 from .operands import element_type
 
 FORMAT = 1
+MAX_INDEX_BYTES = 2**28
 _INDEX = "image.json"
-# What the readers of zip, NumPy and JSON files raise on damaged input.
-_DAMAGE = (
-    *(BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
-    *(LookupError, ValueError, SyntaxError, TokenError, msgspec.DecodeError),
-)
 
 Count = Annotated[int, Meta(ge=0)]
 
@@ -157,16 +152,26 @@ def load_image(path: str | PathLike[str]) -> Image:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     try:
         with file, ZipFile(file) as archive:
-            text = archive.read(_INDEX)
+            check_archive(archive)
+            text = _index_text(archive)
             version = msgspec.json.decode(text, type=_Version).format
             if version <= FORMAT:
                 return _Reader(archive, msgspec.json.decode(text, type=_Index)).image()
-    except _DAMAGE as error:
+    except InputError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    except DAMAGE as error:
         raise InputError(f"{path} is damaged, or is not an image: {error}") from None
     raise InputError(
         f"{path} has image format {version}, and this release reads up to {FORMAT}; "
         "upgrade neuromachine"
     )
+
+
+def _index_text(archive: ZipFile) -> bytes:
+    if (size := archive.getinfo(_INDEX).file_size) > MAX_INDEX_BYTES:
+        raise InputError(f"its index has {size:,} bytes, and the limit is {MAX_INDEX_BYTES:,}")
+    with archive.open(_INDEX) as stream:
+        return stream.read(size + 1)
 
 
 class _Reader:
@@ -205,7 +210,7 @@ class _Reader:
             with self.archive.open(f"{name}.npy") as stream:
                 array = np.lib.format.read_array(stream, allow_pickle=False)
                 # Reading to the end also makes the zip reader verify its checksum.
-                if stream.read() or array.ndim != 1 or array.dtype.name != dtype:
+                if stream.read(1) or array.ndim != 1 or array.dtype.name != dtype:
                     raise ValueError(f"{name}.npy is not a flat array of {dtype}")
             self.unread[name] = array.astype(dtype, copy=False)
         piece, self.unread[name] = self.unread[name][:count], self.unread[name][count:]

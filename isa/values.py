@@ -17,6 +17,8 @@ from .table import ANY, ELEMENT_TYPES, HOST
 MAX_RANGE = 2**22
 MAX_DATA_ELEMENTS = 2**30
 
+_CONTAINERS = (list, tuple, range, dict)
+
 T = TypeVar("T")
 
 
@@ -90,6 +92,19 @@ def number(value: object) -> int | float:
 def listed(value: object) -> list[Any]:
     """The items of a list, a tuple or a range. Anything else is one item."""
     return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def bounded(value: T) -> T:
+    """Lists that hold one another can double with each line, so their items are counted in full."""
+    level: list[Any] = [value]
+    total = 0
+    while level:
+        nested = [x.values() if type(x) is dict else x for x in level if type(x) in _CONTAINERS]
+        total += sum(map(len, nested))
+        if total > 2 * MAX_RANGE:
+            raise InputError(f"a list has at most {2 * MAX_RANGE:,} items, with those inside it")
+        level = [item for each in nested if type(each) is not range for item in each]
+    return value
 
 
 def integers(*values: object) -> list[int]:

@@ -8,6 +8,7 @@ __all__ = [
     "MachineError",
     "NeuromachineError",
     "ProgramError",
+    "TimeLimitError",
     "TrapError",
     "unknown",
 ]
@@ -19,6 +20,10 @@ class MachineError(NeuromachineError):
 
 class DeadlockError(MachineError):
     """No event remains, and nodes are still waiting."""
+
+
+class TimeLimitError(MachineError):
+    """The run had not ended at the simulated time that `max_time` allows."""
 
 
 class TrapError(MachineError):

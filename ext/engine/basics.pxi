@@ -31,8 +31,28 @@ cdef inline int64_t duration(Period period, int64_t count) noexcept:
     return <int64_t>time if time < END_OF_TIME else END_OF_TIME
 
 
+CLOCK_ENDS = "the run outlasts the simulator's clock, which ends after 26 days"
+
+
 cdef int out_of_time() except -1:
-    raise InputError("the run outlasts the simulator's clock, which ends after 26 days")
+    raise InputError(CLOCK_ENDS)
+
+
+# AddressSanitizer sees an overrun only where it knows of the bounds.
+cdef extern from *:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #include <sanitizer/asan_interface.h>
+    #define SANITIZED 1
+    #else
+    #define SANITIZED 0
+    #define ASAN_POISON_MEMORY_REGION(start, size)
+    #define ASAN_UNPOISON_MEMORY_REGION(start, size)
+    #endif
+    """
+    const bint SANITIZED
+    void forbid "ASAN_POISON_MEMORY_REGION"(void* start, size_t size) noexcept
+    void allow "ASAN_UNPOISON_MEMORY_REGION"(void* start, size_t size) noexcept
 
 
 cdef enum:
@@ -46,6 +66,10 @@ cdef class Arena:
     cdef void** slabs  # Each starts with a pointer to the one before.
     cdef char* spare
     cdef size_t spare_bytes
+    cdef int64_t committed_bytes, usable_bytes
+
+    def __cinit__(self):
+        self.usable_bytes = limits.usable_memory_bytes()
 
     def __dealloc__(self):
         cdef void** slab
@@ -53,7 +77,16 @@ cdef class Arena:
             slab, self.slabs = self.slabs, <void**>self.slabs[0]
             free(slab)
 
+    cdef inline int commit(self, int64_t size) except -1:
+        """Count memory that is going to be touched, as far as a program decides how much."""
+        self.committed_bytes += size
+        if self.committed_bytes > self.usable_bytes:
+            limits.check_memory(self.committed_bytes, "the tensors and messages so far")
+        return 0
+
     cdef void* allocate(self, size_t size) except NULL:
+        if SANITIZED:
+            return self.add_slab(size)
         size = max(size + 15, <size_t>16) & ~<size_t>15
         if size > SLAB_BYTES // 8:
             return self.add_slab(size)
@@ -68,7 +101,10 @@ cdef class Arena:
         if slab == NULL:
             raise MemoryError(f"this computer cannot provide another {size:,} bytes")
         slab[0], self.slabs = self.slabs, slab
-        return <char*>((<size_t>slab + 127) & ~<size_t>63)  # On a cache line.
+        cdef char* start = <char*>((<size_t>slab + 127) & ~<size_t>63)  # On a cache line.
+        forbid(slab + 1, size + 120)
+        allow(start, size)
+        return start
 
 
 cdef void* resized(void* memory, size_t size) except NULL:

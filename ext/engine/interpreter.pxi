@@ -20,6 +20,8 @@ cdef class Interpreter:
     cdef uint64_t seed
     cdef bint timing_only, defers
     cdef list deferred
+    cdef int64_t max_positions, max_host_steps, host_steps, host_instant
+    cdef public int64_t max_time_ps  # No node goes on after it.
 
     def __cinit__(self, Engine engine, settings, uint64_t seed, bint timing_only, bint defers):
         self.nodes, self.memory, self.pool = engine.nodes, engine.memory, engine.pool
@@ -29,14 +31,19 @@ cdef class Interpreter:
         self.startup_cycles = settings.coprocessor.startup_cycles
         self.seed, self.timing_only = seed, timing_only
         self.defers, self.deferred = defers and not timing_only, []
+        self.max_positions, self.max_host_steps = limits.MAX_POSITIONS, limits.MAX_HOST_STEPS
+        self.max_time_ps = END_OF_TIME - 1
 
     cdef int run(self, Node* node) except -1:
         cdef const Instruction* instruction
+        cdef int64_t unchecked_until = -1 if node.id == HOST else self.max_time_ps
         if node.stage == DEFERRED and not self.finish_deferred(node):
             return 0
         for _ in range(<int>STEPS_AT_A_STRETCH):
             instruction = node.instruction
             if node.stage == FRESH:
+                if node.clock > unchecked_until and not self.may_begin(node):
+                    return 0
                 if node.unused_segments and instruction.has_views and not self.memory.claim(node):
                     return 0
                 node.clock += instruction.cost_ps
@@ -46,6 +53,20 @@ cdef class Interpreter:
         PyErr_CheckSignals()
         self.nodes.queue.effort += STEPS_AT_A_STRETCH
         return self.nodes.resume_later(node)
+
+    cdef int may_begin(self, Node* node) except -1:
+        """A node that is out of time stays where it is. The host's endless loop takes no time."""
+        if node.clock > self.max_time_ps:
+            return 0
+        if node.clock != self.host_instant:
+            self.host_instant, self.host_steps = node.clock, 0
+        self.host_steps += 1
+        if self.host_steps % STEPS_AT_A_STRETCH == 0:
+            PyErr_CheckSignals()
+        if self.host_steps > self.max_host_steps:
+            cause = f"{self.max_host_steps:,} instructions at one instant: its loop never waits"
+            return self.nodes.fail(node, node.clock, cause)
+        return 1
 
     cdef inline int step(self, Node* node, const Instruction* instruction) except -1:
         cdef int opcode = instruction.opcode
@@ -193,7 +214,11 @@ cdef class Interpreter:
         )
         if fault != NULL:
             return self.trap(node, "%s", fault.decode())
+        if work.positions > self.max_positions:
+            return self.refuse_work(node, work.positions)
         pass_time(node, self.charge(node, instruction.account, work))
+        if node.clock > self.max_time_ps:
+            return 0
         if self.timing_only:
             return go_on(node)
         self.nodes.queue.effort += 1 + (work.macs >> 8) + (work.cycles >> 2)
@@ -204,6 +229,10 @@ cdef class Interpreter:
                 self.deferred.append(node.id)
                 return self.nodes.resume_later(node)
         return self.compute(node, operands)
+
+    cdef int refuse_work(self, Node* node, int64_t positions) except -1:
+        cause = f"the instruction has {positions:,} elements, and the limit is "
+        return self.nodes.fail(node, node.clock, f"{cause}{self.max_positions:,}")
 
     cdef inline int64_t charge(self, Node* node, int32_t account, Work work) noexcept:
         """Count a coprocessor's work, and return the time that it takes."""

@@ -10,9 +10,10 @@ cdef class Memory:
     cdef const int64_t[::1] sample_bytes
     cdef int64_t[::1] collected_ps
     cdef int64_t scalars[MAX_OPERANDS]
+    cdef bint timing_only
 
-    def __cinit__(self, Engine engine, settings):
-        self.arena, self.nodes = engine.arena, engine.nodes
+    def __cinit__(self, Engine engine, settings, bint timing_only):
+        self.arena, self.nodes, self.timing_only = engine.arena, engine.nodes, timing_only
         self.decoder = Decoder(engine.arena, settings)
         self.borrowed, self.segments_of_code = [], {}
 
@@ -64,6 +65,7 @@ cdef class Memory:
                 continue
             node.held_bytes += segment.size
             if writable and node.id != HOST:  # The host works in the caller's own arrays.
+                self.arena.commit(segment.size)
                 node.segments[number].data = <char*>memcpy(
                     self.arena.allocate(segment.size), segment.data, segment.size
                 )
@@ -99,6 +101,8 @@ cdef class Memory:
                 return 0
             if not self.nodes.has_room(node, segment.size, node.clock):
                 return self.nodes.exhaust(node, segment.size, node.clock, self.name(node, number))
+            if not self.timing_only:
+                self.arena.commit(segment.size)
             segment.data = <char*>self.arena.allocate(segment.size)
             node.held_bytes += segment.size
             node.unused_segments -= 1

@@ -32,16 +32,21 @@ cdef struct Message:
     int16_t network
 
 
+# Times are summed over all nodes, so they need more bits than the clock has.
 cdef struct Account:
     int64_t messages
     int64_t payload_bytes
     int64_t packet_hops
     int64_t wire_bytes
-    int64_t compute_ps
-    int64_t transfer_ps
-    int64_t wait_ps
-    int64_t macs
-    int64_t overflows
+    wide compute_ps
+    wide transfer_ps
+    wide wait_ps
+    wide macs
+    wide overflows
+
+
+cdef enum:
+    NARROW_FIELDS = 4  # Of an account. They come first, and their number is even.
 
 
 cdef inline char* contents(Message* message) noexcept:
@@ -71,10 +76,13 @@ cdef class MessagePool:
         cdef int size = size_class(stored)
         cdef Message* message = self.unused[size]
         if message == NULL:
+            self.arena.commit(sizeof(Message) + stored)
             message = <Message*>self.arena.allocate(sizeof(Message) + (<size_t>(size > 0) << size))
         else:
             self.unused[size] = message.next
         message.stored = stored
+        forbid(contents(message), <size_t>(size > 0) << size)
+        allow(contents(message), stored)
         return message
 
     cdef inline Message* compose(
@@ -88,4 +96,5 @@ cdef class MessagePool:
 
     cdef inline void give_back(self, Message* message) noexcept:
         cdef int size = size_class(message.stored)
+        forbid(contents(message), message.stored)
         message.next, self.unused[size] = self.unused[size], message

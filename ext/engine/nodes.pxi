@@ -97,6 +97,16 @@ cdef class Nodes:
                 waiting.append((node.id, node.instruction - node.code, node.peer, tag))
         return waiting
 
+    def running(self, int64_t time):
+        """The nodes that are at work at a time, as (node, instruction number)."""
+        cdef Node* node
+        busy = []
+        for number in range(self.first, self.last):
+            node = &self.table[number]
+            if node.state == RUNNING or node.state == HALTED and node.clock > time:
+                busy.append((node.id, node.instruction - node.code))
+        return busy
+
     cdef inline bint is_due(self, const Node* node) noexcept:
         return self.queue.is_next(node.clock, order_of(PROGRAMS, node.id, 0, RESUME))
 

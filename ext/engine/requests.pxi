@@ -42,7 +42,8 @@ cdef class Requests:
     def compute(self, int32_t node, int64_t cycles, int64_t macs, int64_t overflows):
         """Count a coprocessor instruction, and return the time that it takes."""
         self.interpreter.accounts[PLAIN_ACCOUNT].overflows += overflows
-        return self.interpreter.charge(&self.nodes.table[node], PLAIN_ACCOUNT, Work(cycles, macs))
+        cdef Work work = Work(cycles, macs, 0)
+        return self.interpreter.charge(&self.nodes.table[node], PLAIN_ACCOUNT, work)
 
     def work(self, int32_t node, int64_t time_ps):
         self.nodes.table[node].control_ps += time_ps

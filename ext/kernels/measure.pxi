@@ -103,6 +103,7 @@ cdef inline int64_t _ceil_log2(int64_t number) noexcept:
 
 cdef inline void find_cost(int opcode, const Operand* operands, int64_t lanes, Work* work) noexcept:
     cdef int64_t positions = size_of(shape_of(operands, operand_counts[opcode]))
+    work.positions = positions
     if opcode == OP_CONTRACT:
         work.cycles, work.macs = _product_cycles(operands, lanes), positions
     else:

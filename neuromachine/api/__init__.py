@@ -6,10 +6,12 @@ from neuromachine.errors import (
     MachineError,
     NeuromachineError,
     ProgramError,
+    TimeLimitError,
     TrapError,
     unknown,
 )
 from neuromachine.isa.image import Image
+from neuromachine.isa.limits import check_memory
 from neuromachine.isa.operands import View
 from neuromachine.isa.table import ANY, HOST
 from neuromachine.machine import Settings, Topology
@@ -36,9 +38,11 @@ __all__ = [
     "ProgramError",
     "Result",
     "Settings",
+    "TimeLimitError",
     "Topology",
     "TrapError",
     "View",
+    "check_memory",
     "compile_model",
     "summary",
     "to_json",

@@ -13,6 +13,7 @@ from neuromachine.files.messages import Messages, read_messages, write_deliverie
 from neuromachine.isa.image import Image
 from neuromachine.machine import Settings, Topology, load_settings, preset_names
 from neuromachine.machine.links import is_edge_file
+from neuromachine.machine.values import parse_time_ps
 from neuromachine.simulation import Node, NodeHandle, Progress
 from neuromachine.simulation.ranks import SOLO, world
 from neuromachine.simulation.result import Result
@@ -57,6 +58,7 @@ class Machine:
         labels: Source | None = None,
         check: bool = False,
         output: FilePath | None = None,
+        max_time: str | None = None,
         nodes: Mapping[int, Callable[[Node], Any]] | None = None,
         processes: Mapping[int, Callable[[NodeHandle], Any]] | None = None,
         direct: bool = True,
@@ -68,9 +70,11 @@ class Machine:
         generator function that every node runs. `inputs` and `calibrate` are an array or a file,
         or several of them by name. `nodes` gives some nodes a generator function in place of the
         program, and `processes` starts one beside a node. `direct=False` wakes machine code
-        through SimPy alone, which is slower and gives the same result.
+        through SimPy alone, which is slower and gives the same result. `max_time` is a simulated
+        time with its unit, such as `"20us"`, at which a run that has not ended fails.
         """
         started, ranks = time.perf_counter(), world()
+        max_time_ps = None if max_time is None else parse_time_ps("--max-time", max_time)
         build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
         run = Run(build, timing_only, labels, check, output)
         runs_on_nodes, script = ranks.share(run.prepare)
@@ -88,6 +92,7 @@ class Machine:
             generators=generators | dict(nodes or {}),
             processes=dict(processes or {}),
             direct=direct,
+            max_time_ps=max_time_ps,
             progress=progress,
         )
         figures, request = ranks.share(lambda: (run.conclude(result), run.request()))

@@ -13,6 +13,7 @@ from neuromachine.builder.job import UNNAMED, Job
 from neuromachine.errors import InputError
 from neuromachine.files.access import FilePath
 from neuromachine.isa.image import Array, Image
+from neuromachine.machine.values import convert
 from neuromachine.report.document import digest
 from neuromachine.simulation import simulate
 from neuromachine.simulation.ranks import SOLO
@@ -62,15 +63,16 @@ def predictor(job: Job) -> Callable[[Image, int], Result]:
 
 def bound_inputs(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
     """The inputs that determine shapes. The compiler built their values into the image."""
-    names = image.notes.get("bound_inputs", [])
+    names = _bound_names(image)
     return {name: array for name, array in _named(image, inputs).items() if name in names}
 
 
 def inputs_to_feed(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
     """The inputs that were not bound. Those that were must still have the same values."""
     bound = bound_inputs(image, inputs)
+    digests = convert("the note bound_sha256", image.notes.get("bound_sha256", {}), dict[str, str])
     for name, array in bound.items():
-        if image.notes.get("bound_sha256", {}).get(name) != _digest_of_values(array):
+        if digests.get(name) != _digest_of_values(array):
             raise InputError(
                 f"the input {name!r} determines shapes, and this image was compiled with other "
                 "values for it; compile the model again"
@@ -78,8 +80,12 @@ def inputs_to_feed(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
     return {name: array for name, array in _named(image, inputs).items() if name not in bound}
 
 
+def _bound_names(image: Image) -> list[str]:
+    return list(convert("the note bound_inputs", image.notes.get("bound_inputs", []), list[str]))
+
+
 def _named(image: Image, inputs: dict[str, Array]) -> dict[str, Array]:
-    bound = image.notes.get("bound_inputs")
+    bound = _bound_names(image)
     if not bound:
         return inputs
     fed = [port.name for port in image.inputs]

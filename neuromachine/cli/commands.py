@@ -39,6 +39,7 @@ def command_line() -> None:
 @click.option("--labels", metavar="FILE", help="Each sample's class, to measure accuracy.")
 @click.option("--check", is_flag=True, help="Measure the largest difference from onnxruntime.")
 @click.option("--timing-only", is_flag=True, help="Skip the arithmetic. Times stay the same.")
+@click.option("--max-time", metavar="TIME", help="Fail at this simulated time, such as 20us.")
 @click.option("-o", "--output", metavar="FILE.npz", help="Write the outputs, under their names.")
 @machine_options
 def run(**options: Any) -> None:

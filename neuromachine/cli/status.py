@@ -33,8 +33,9 @@ def exit_status(arguments: Sequence[str] | None = None) -> int:
     except NeuromachineError as error:
         status = MACHINE_FAILED if isinstance(error, MachineError) else BAD_INPUT
         return _fail(ranks, str(error), status)
-    except MemoryError:
-        return _fail(ranks, "this computer has too little memory for the run", BAD_INPUT)
+    except MemoryError as error:
+        cause = f"this computer has too little memory for the run. {error}"
+        return _fail(ranks, cause.strip(), BAD_INPUT)
     except click.Abort:
         return INTERRUPTED
     return 0

@@ -1,6 +1,8 @@
 """Opening files, with errors that name them. What we write appears whole or not at all."""
 
 import os
+import signal
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -75,7 +77,26 @@ def _is_stream(path: FilePath) -> bool:
 @contextmanager
 def _draft_of(target: Path) -> Iterator[Path]:
     draft = target.with_name(f".neuromachine-{os.urandom(8).hex()}.part")
+
+    def die_tidily(number: int, frame: object) -> None:
+        draft.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    fatal = _fatal_signals()
+    for number in fatal:
+        signal.signal(number, die_tidily)
     try:
         yield draft
     finally:
         draft.unlink(missing_ok=True)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _fatal_signals() -> list[signal.Signals]:
+    """Those that would end the process at once. Only the main thread may catch them."""
+    if threading.current_thread() is not threading.main_thread():
+        return []
+    usual = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    return [number for number in usual if signal.getsignal(number) is signal.SIG_DFL]

@@ -1,7 +1,6 @@
 """Arrays in `.npy`, `.npz` and `.csv` files. Nothing is ever unpickled."""
 
 import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -12,6 +11,7 @@ from neuromachine.builder.job import UNNAMED
 from neuromachine.builder.text import Text
 from neuromachine.errors import InputError, unknown
 from neuromachine.isa.image import Array
+from neuromachine.isa.limits import DAMAGE, check_archive
 
 from .access import FilePath, is_path, reporting, suffix_of, write_whole
 from .table import Table, read_table
@@ -84,10 +84,12 @@ def _load(path: FilePath) -> dict[str, Array]:
     try:
         with reporting("read", path), open(path, "rb") as file:
             loaded = np.load(file, allow_pickle=False)
-            arrays = {UNNAMED: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+            arrays = {UNNAMED: loaded} if isinstance(loaded, np.ndarray) else _unpack(path, loaded)
     except InputError:
         raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+    except MemoryError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    except DAMAGE:
         raise InputError(
             f"cannot read {path}: it is damaged, or is not a NumPy file of plain numbers; "
             "write it with np.save or np.savez"
@@ -96,6 +98,14 @@ def _load(path: FilePath) -> dict[str, Array]:
         raise InputError(f"{path} holds no arrays")
     # `np.savez(path, x)` makes this name up.
     return {UNNAMED: arrays["arr_0"]} if list(arrays) == ["arr_0"] else arrays
+
+
+def _unpack(path: FilePath, archive: Any) -> dict[str, Array]:
+    try:
+        check_archive(archive.zip)
+    except InputError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    return dict(archive)
 
 
 def _numeric(values: Any, what: str) -> Array:

@@ -1,5 +1,8 @@
 """Settings and parameters, converted by their type annotations. They often arrive as text."""
 
+import re
+from fractions import Fraction
+from math import ceil
 from typing import Any
 
 import msgspec
@@ -7,6 +10,18 @@ import numpy as np
 from msgspec import inspect
 
 from neuromachine.errors import InputError
+
+_UNITS_PS = {"ps": 1, "ns": 10**3, "us": 10**6, "ms": 10**9, "s": 10**12}
+_TIME = re.compile(r"((?:\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:e[-+]?\d\d?)?) *([a-z]+)")
+
+
+def parse_time_ps(name: str, text: object) -> int:
+    """A time with its unit, such as `20us`, rounded up to whole picoseconds."""
+    match = _TIME.fullmatch(str(text).strip().casefold().replace("\u03bc", "u"))
+    if match is None or match[2] not in _UNITS_PS:
+        units = ", ".join(_UNITS_PS)
+        raise InputError(f"{name} must be a time such as 20us, in {units}; not {text!r}")
+    return ceil(Fraction(match[1]) * _UNITS_PS[match[2]])
 
 
 def convert(name: str, value: Any, annotation: Any) -> Any:

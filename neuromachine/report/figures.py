@@ -6,6 +6,8 @@ from typing import Any
 from .document import plain
 from .text import LABEL_WIDTH, counted, duration, entry, number, size
 
+# A program may give a note one of the compiler's names, and any other form.
+MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 _LISTED = 8
 _SCALES_FROM = {
     "calibration": "scales from the calibration file",
@@ -20,8 +22,11 @@ _MEANS = (
 
 
 def figure_lines(figures: Mapping[str, Any], overflows: int | None = None) -> list[str]:
-    rest = plain({key: value for key, value in figures.items() if key not in _NOT_SHOWN})
-    rows = _known(rest, overflows)
+    listed = plain({key: value for key, value in figures.items() if key not in _NOT_SHOWN})
+    try:
+        rows = _known(rest := dict(listed), overflows)
+    except MISSHAPEN:
+        rows, rest = _known({}, overflows), listed
     for key, value in rest.items():
         if value is None:
             continue

@@ -5,16 +5,18 @@ from typing import Any
 
 from neuromachine.isa.image import Image, Port
 
-from .figures import figure_lines
+from .figures import MISSHAPEN, figure_lines
 from .text import amount, counted, duration, entry, extents, paragraphs, size, table
 
 _NODES_WIDTH = 12
 
 
 def describe_image(image: Image) -> str:
-    return paragraphs(
-        _plan(image.notes.get("plan", [])), _contents(image) + figure_lines(image.notes)
-    )
+    try:
+        plan = _plan(image.notes.get("plan", []))
+    except MISSHAPEN:
+        plan = []
+    return paragraphs(plan, _contents(image) + figure_lines(image.notes))
 
 
 def _contents(image: Image) -> list[str]:

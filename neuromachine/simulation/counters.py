@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import astuple
 
+from neuromachine.errors import InputError
 from neuromachine.machine import Settings
 from neuromachine.machine.topology import NO_LINK
 from neuromachine.version import VERSION
@@ -38,9 +39,11 @@ def measure(
     time_ps = max(load_ps, last_delivery_ps, int(node_rows[:, 1].max()))
     nodes = _nodes(node_rows[1:], load_ps, time_ps)  # The first row is the host's.
     links = np.concatenate(ranks.gather(_link_columns(part)), axis=1)
-    accounts = sum(rows.astype(object) for rows in ranks.gather(engine.account_counts()))
+    accounts = sum(ranks.gather(engine.account_counts()))
     io, *work = np.asarray(accounts).tolist()
     total = [sum(column) for column in zip(*work, strict=True)]
+    if (macs := total[7]) >= 2**63:
+        raise InputError(f"the run has {macs:.1e} multiply-adds, and the counters end at 9.2e+18")
     if loading:
         links[2:] += astuple(loading.links)[2:]
         io = [own + loaded for own, loaded in zip(io, astuple(loading.io), strict=False)]
@@ -62,7 +65,7 @@ def measure(
         links=Links(*links),
         nodes=nodes,
         layers=[_layer(name, row, settings) for name, row in zip(layers, work[1:], strict=True)],
-        throughput=_throughput(int(nodes.macs.sum()), samples, load_ps, time_ps, collected_ps),
+        throughput=_throughput(macs, samples, load_ps, time_ps, collected_ps),
         overflows=total[-1],
         simulator=Simulator(VERSION, ranks.count, max(wall_s), max(loop_s), sum(rss_mb)),
     )

@@ -29,6 +29,8 @@ class Driver:
         self._engine, self._ranks = part.engine, part.ranks
         self._report = report if part.ranks.is_first else None
         self._next_report = 0.0
+        # Buckets are run whole, so this is the first time at which all rank counts can stop.
+        self._horizon = self._engine.window_end(self._engine.interpreter.max_time_ps)
 
     def run(self, script: Process) -> None:
         """Run SimPy until a process ends, which starts the work and then calls `until_quiet`."""
@@ -47,7 +49,7 @@ class Driver:
         self.simulate_s = time.perf_counter() - started
 
     def until_quiet(self) -> Process:
-        """Run until no rank has an event left, or until the earliest failure is certain."""
+        """Run until no rank has an event left in time, or the earliest failure is certain."""
         while (end := self._agree_on_window()) is not None:
             try:
                 yield from self._advance(end)
@@ -85,12 +87,12 @@ class Driver:
         received, (start, failed_at, deferred_end) = self._ranks.exchange(parcels, times)
         for parcel in received:
             engine.border.admit(parcel)
-        if start == NEVER or failed_at < start:
+        if start >= self._horizon or failed_at < start:
             return None
         if self._report and time.monotonic() >= self._next_report:
             self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
             self._report(start)
-        end = engine.window_end(start) if self._ranks.count > 1 else NEVER
+        end = engine.window_end(start) if self._ranks.count > 1 else self._horizon
         if deferred_end < end:
             engine.interpreter.catch_up()
         return end

@@ -1,10 +1,10 @@
-"""How a run failed, in words: the earliest trap or exception, or else a deadlock."""
+"""How a run failed, in words: the earliest trap or exception, a lack of time, or a deadlock."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from neuromachine.errors import DeadlockError, InputError, TrapError
-from neuromachine.ext.engine import NEEDS_VALUES
+from neuromachine.errors import DeadlockError, InputError, TimeLimitError, TrapError
+from neuromachine.ext.engine import CLOCK_ENDS, NEEDS_VALUES, NEVER
 from neuromachine.isa.encoding import decode
 from neuromachine.isa.image import Section
 from neuromachine.isa.table import ANY, HOST
@@ -45,13 +45,51 @@ def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Sectio
         if failure and failure[:2] == min(key for key in keys if key):
             raise failure.error
 
-    def raise_deadlock() -> None:
+    def raise_unfinished() -> None:
+        if any(late) and max_time_ps == NEVER - 1:
+            raise InputError(CLOCK_ENDS)
+        if any(late):
+            raise overtime(max_time_ps, _describe_unfinished(running, waits))
         if waits:
-            raise DeadlockError(_describe_deadlock({wait.node: wait for wait in waits}))
+            raise DeadlockError(_describe_deadlock(waits))
 
     part.ranks.together(raise_own)
-    waits = [wait for own in part.ranks.gather(_waits(part, lives, section_of)) for wait in own]
-    part.ranks.together(raise_deadlock)
+    max_time_ps = part.engine.interpreter.max_time_ps
+    late, own_running, own_waits = zip(
+        *part.ranks.gather((*_lateness(part, lives, section_of), _waits(part, lives, section_of))),
+        strict=True,
+    )
+    running = {node: place for own in own_running for node, place in own.items()}
+    waits = {wait.node: wait for own in own_waits for wait in own}
+    part.ranks.together(raise_unfinished)
+
+
+def overtime(max_time_ps: int, state: str) -> TimeLimitError:
+    return TimeLimitError(f"the run has not ended at {max_time_ps:,} ps (--max-time): {state}")
+
+
+def _lateness(
+    part: Part, lives: Lives, section_of: Callable[[int], Section | None]
+) -> tuple[bool, dict[int, str]]:
+    """Whether anything is left to happen after the time limit, and where nodes still run."""
+    engine, running = part.engine, {}
+    for node, number in engine.nodes.running(engine.interpreter.max_time_ps):
+        code = section_of(node)
+        running[node] = _place(code, number) if code else lives.nodes[node].place
+    in_flight = engine.fabric.last_delivery_ps > engine.interpreter.max_time_ps
+    late = in_flight or lives.have_events or engine.earliest() < NEVER
+    # A Python node that waits for an event that never comes is part of a deadlock.
+    return late or any(node not in lives.unfinished for node in running), running
+
+
+def _describe_unfinished(running: dict[int, str], waits: dict[int, Wait]) -> str:
+    lines = [f"{_name(node)}, {place}: runs" for node, place in running.items()]
+    lines += [str(wait) for node, wait in waits.items() if node not in running]
+    if not lines:
+        return "all nodes have halted, but messages or SimPy processes are still under way"
+    heading = f"{len(running):,} running, {len(lines) - len(running):,} waiting"
+    more = [f"and {len(lines) - _MOST_LINES:,} more"] * (len(lines) > _MOST_LINES)
+    return "\n  ".join([heading, *lines[:_MOST_LINES], *more])
 
 
 def _describe_trap(trap: tuple[int, int, int, str], lives: Lives, code: Section | None) -> Failure:

@@ -1,12 +1,14 @@
 """The host's memory: the inputs that it feeds, and the outputs that it collects."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
 
 from neuromachine.builder import InputForm, bind_inputs, name_inputs, random_input
 from neuromachine.errors import InputError
-from neuromachine.isa.image import Array, Image, Port, Segment
+from neuromachine.isa.image import Array, Image, Port, Segment, check_port
+from neuromachine.isa.limits import check_memory, check_samples
 
 from .result import Column
 
@@ -18,9 +20,12 @@ class Host:
         self, image: Image, given: Mapping[str, Array], seed: int, timing_only: bool
     ) -> None:
         self._image, self._timing_only = image, timing_only
-        self._segments = {each.name: each for each in (image.host.segments if image.host else ())}
+        segments = image.host.segments if image.host else ()
+        self._segments = {each.name: each for each in segments}
+        self._check_ports()
         self.inputs, streamed_samples = self._bind(given)
         self.samples = image.samples if streamed_samples is None else streamed_samples
+        self._check_size()
         self.overflows = 0
         self.memory = {port.name: self._zeros(port) for port in (*image.inputs, *image.outputs)}
         for port in () if timing_only else image.inputs:
@@ -32,7 +37,7 @@ class Host:
         streamed = [port for port in image.outputs if port.streamed]
         watched = {port.name for port in streamed or image.outputs}
         self.sample_bytes: Column = np.array(
-            [each.size_bytes * (each.name in watched) for each in self._segments.values()], np.int64
+            [each.size_bytes * (each.name in watched) for each in segments], np.int64
         )
         # When each sample's outputs were complete. Without streaming, all are one sample's.
         self.collected_ps: Column = np.full(self.samples if streamed else min(len(watched), 1), -1)
@@ -40,6 +45,28 @@ class Host:
     def outputs(self) -> dict[str, Array]:
         ports = () if self._timing_only else self._image.outputs
         return {port.name: self._shown(port) for port in ports}
+
+    def _check_ports(self) -> None:
+        """The engine relies on each port's having a tensor of its own."""
+        segments = self._image.host.segments if self._image.host else ()
+        tensors = Counter(segment.name for segment in segments)
+        streamed: dict[str, bool] = {}
+        for port in (*self._image.inputs, *self._image.outputs):
+            if tensors[port.name] != 1:
+                count = tensors[port.name] or "no"
+                raise InputError(f"the host has {count} tensors for the port {port.name!r}")
+            if streamed.setdefault(port.name, port.streamed) != port.streamed:
+                raise InputError(f"the port {port.name!r} is both streamed and not")
+            check_port(port, self._segments[port.name])
+
+    def _check_size(self) -> None:
+        check_samples(self.samples)
+        # An input is held as it was given and as it is fed, and an output as it is shown too.
+        size = sum(
+            2 * self._segments[port.name].size_bytes * (self.samples if port.streamed else 1)
+            for port in (*self._image.inputs, *self._image.outputs)
+        )
+        check_memory(size, "the inputs and outputs")
 
     def _bind(self, given: Mapping[str, Array]) -> tuple[dict[str, Array], int | None]:
         ports = self._image.inputs
@@ -55,8 +82,6 @@ class Host:
         return bind_inputs(forms, arrays)
 
     def _segment(self, port: Port) -> Segment:
-        if port.name not in self._segments:
-            raise InputError(f"the host has no tensor for the port {port.name!r}")
         return self._segments[port.name]
 
     def _shown_type(self, port: Port) -> str:

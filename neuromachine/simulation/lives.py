@@ -58,6 +58,10 @@ class Lives:
         for number in filter(part.owns, sorted(processes)):
             env.process(self._accompany(NodeHandle(part, env, number), processes[number]))
 
+    @property
+    def have_events(self) -> bool:
+        return self._env.peek() < simpy.core.Infinity
+
     def wake(self, node: int, time_ps: int, answer: Any) -> None:
         if node in self.nodes:
             self.nodes[node].wake(time_ps, answer)

@@ -3,13 +3,17 @@
 import numpy as np
 
 from neuromachine.errors import InputError
-from neuromachine.ext.engine import Engine
+from neuromachine.ext.engine import NEVER, Engine
+from neuromachine.isa.limits import check_memory
 from neuromachine.isa.table import HOST
 from neuromachine.machine import Settings
 
 from .ranks import Ranks
 from .result import Column
 from .wiring import Wiring
+
+# This computer's memory at its peak, with the result.
+_NODE_BYTES, _LINK_BYTES = 400, 250
 
 
 class Part:
@@ -31,6 +35,7 @@ class Part:
         bounds = -(-np.arange(ranks.count + 1) * settings.fabric.count // ranks.count)
         bounds[0] = HOST
         self.first, self.last = int(bounds[ranks.index]), int(bounds[ranks.index + 1])
+        _check_size(settings, ranks)
         self.nodes: Column = np.arange(max(self.first, 0), self.last)
         self.wiring = Wiring(settings, self.nodes)
         self.engine = Engine(
@@ -44,9 +49,20 @@ class Part:
             in_order=in_order,
         )
 
+    def limit_time(self, max_time_ps: int | None) -> None:
+        """Let no node go on after this time, if it comes before the end of the clock."""
+        if max_time_ps is not None:
+            self.engine.interpreter.max_time_ps = min(max_time_ps, NEVER - 1)
+
     def owns(self, node: int) -> bool:
         return self.first <= node < self.last
 
     def owned(self, nodes: Column) -> Column:
         """The positions in an array at which it names one of this part's nodes."""
         return np.flatnonzero((self.first <= nodes) & (nodes < self.last))
+
+
+def _check_size(settings: Settings, ranks: Ranks) -> None:
+    topology = settings.fabric
+    size = topology.count * (_NODE_BYTES + len(topology.ports) * _LINK_BYTES) // ranks.count
+    check_memory(size, f"the nodes and links of {topology.label}")

@@ -1,6 +1,7 @@
 """The processes that share a run. No other module knows of MPI, and one process never loads it."""
 
 import os
+import signal
 import sys
 import time
 from array import array
@@ -109,6 +110,9 @@ class MpiRanks(Ranks):
         self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
         """Report an error that all ranks have only once. After any other, none may stay waiting."""
+        if kind is KeyboardInterrupt:  # The launcher has told all ranks, and ends any that remain.
+            sys.stdout.flush()
+            os._exit(128 + signal.SIGINT)
         shared = error is self._shared_error
         if self.is_first or not shared:
             self._report_uncaught(kind, error, trace)

@@ -14,7 +14,8 @@ from neuromachine.machine import Settings
 
 from .counters import measure
 from .driver import Driver, Progress
-from .failures import raise_if_failed
+from .failures import overtime, raise_if_failed
+from .footprint import check_segments
 from .host import Host
 from .loader import Loader
 from .loading import simulate_loading
@@ -37,6 +38,7 @@ def simulate(
     generators: Mapping[int, Callable[[Node], Any]] = _NONE,
     processes: Mapping[int, Callable[[NodeHandle], Any]] = _NONE,
     direct: bool = True,
+    max_time_ps: int | None = None,
     progress: Progress | None = None,
     ranks: Ranks | None = None,
 ) -> Result:
@@ -54,7 +56,10 @@ def simulate(
     def prepare() -> tuple[int, Result | None]:
         nonlocal host
         host = Host(program, inputs, seed, timing_only)
-        return host.samples, simulate_loading(settings, assignment, _reporter(progress, host))
+        loading = simulate_loading(settings, assignment, _reporter(progress, host))
+        if loading and max_time_ps is not None and loading.time_ps > max_time_ps:
+            raise overtime(max_time_ps, f"loading alone takes {loading.time_ps:,} ps")
+        return host.samples, loading
 
     def load() -> tuple[Part, Array]:
         part = Part(
@@ -65,6 +70,8 @@ def simulate(
             timing_only=timing_only,
             in_order=bool(generators or processes or not direct),
         )
+        part.limit_time(max_time_ps)
+        check_segments(assignment, part)
         return part, Loader(assignment, part, samples).load(host)
 
     def solve() -> Process:

@@ -46,11 +46,11 @@ def _section_numbers(image: Image, topology: Topology) -> Column:
         )
     defaults = [number for number, each in enumerate(image.sections) if each.nodes is None]
     named = [(node, n) for n, each in enumerate(image.sections) for node in each.nodes or ()]
-    nodes, numbers = np.array(named, np.int64).reshape(-1, 2).T
-    if len(outside := nodes[(nodes < 0) | (nodes >= topology.count)]):
+    if outside := [node for node, _ in named if not 0 <= node < topology.count]:
         raise InputError(
             f"the program has code for node {outside[0]}, which {topology.label} lacks"
         )
+    nodes, numbers = np.array(named, np.int64).reshape(-1, 2).T
     if len(defaults) > 1 or np.bincount(nodes, minlength=1).max() > 1:
         raise InputError("the program gives a node more than one piece of code")
     sections = np.full(topology.count, defaults[0] if defaults else -1)

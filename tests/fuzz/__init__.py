@@ -1,0 +1,1 @@
+"""Seeded mutation fuzzers. `PYTHONPATH=tests python -m fuzz --help` runs them at any length."""
