@@ -20,7 +20,7 @@ from neuromachine.simulation.ranks import world
 from neuromachine.simulation.result import Result
 
 from .machine import Machine
-from .models import compile_model
+from .models import compile_model, differentiate
 
 __all__ = [
     "ANY",
@@ -40,6 +40,7 @@ __all__ = [
     "TrapError",
     "View",
     "compile_model",
+    "differentiate",
     "summary",
     "to_json",
     "unknown",

@@ -17,6 +17,7 @@ from neuromachine.simulation.ranks import SOLO, world
 from neuromachine.simulation.result import Result
 
 from .build import Build, checked_seed
+from .models import Model
 from .programs import Runnable
 from .run import Run
 
@@ -88,6 +89,42 @@ class Machine:
             progress=progress,
         )
         figures, request = ranks.share(lambda: (run.conclude(result), run.request()))
+        return _completed(replace(result, result=result.result | figures), request, started)
+
+    def train(
+        self,
+        model: Model,
+        inputs: Sources,
+        labels: Source,
+        *,
+        loss: str = "cross-entropy",
+        epochs: int = 10,
+        batch: int = 32,
+        rate: float = 0.01,
+        momentum: float = 0.0,
+        shuffle: bool = True,
+        params: Mapping[str, Any] | None = None,
+        mapping: str = "auto",
+        seed: int = 0,
+        output: FilePath | None = None,
+        progress: Progress | None = None,
+    ) -> Result:
+        """Train an ONNX model, its file, or `"mlp"`, as `neuromachine train` does.
+
+        The result's outputs are the new weights, by name, and the loss of every sample. `output`
+        names an `.onnx` file for the trained model.
+        """
+        from .training import Training
+
+        started, ranks = time.perf_counter(), world()
+        build = Build(self.settings, model, inputs, params, mapping, seed)
+        training = Training(build, labels, loss, epochs, batch, rate, momentum, shuffle, output)
+        ranks.share(training.prepare)
+        image, fed = training.image_and_inputs if ranks.is_first else (None, {})
+        result = simulation.simulate(
+            self.settings, image, inputs=fed, seed=checked_seed(seed), progress=progress
+        )
+        figures, request = ranks.share(lambda: (training.conclude(result), training.request()))
         return _completed(replace(result, result=result.result | figures), request, started)
 
     def compile(

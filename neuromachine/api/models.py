@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import msgspec
 import numpy as np
 
-from neuromachine.builder import name_inputs
+from neuromachine.builder import Code, name_inputs
 from neuromachine.builder.job import UNNAMED, Job
 from neuromachine.errors import InputError
 from neuromachine.files.access import FilePath
@@ -20,6 +20,8 @@ from neuromachine.simulation.result import Result
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+
+    from neuromachine.compiler.training.embedding import Differentiable
 
 Model: TypeAlias = "ModelProto | FilePath"
 
@@ -40,6 +42,13 @@ def compile_model(model: Model, job: Job) -> Image:
         digests = {name: _digest_of_values(array) for name, array in bound.items()}
         image = replace(image, notes={**image.notes, "bound_sha256": digests})
     return CompiledImage(**vars(image), model=model)
+
+
+def differentiate(code: Code, model: Model, example: Array) -> "Differentiable":
+    """A model's forward and backward pass, for a program to call. See `Differentiable`."""
+    from neuromachine.compiler.training.embedding import Differentiable
+
+    return Differentiable(code, loaded(model), example)
 
 
 def loaded(model: Model) -> "ModelProto":

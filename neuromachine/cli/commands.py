@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import click
@@ -19,7 +19,15 @@ from neuromachine.report.text import printable
 from neuromachine.version import VERSION
 
 from .catalogue import catalogue
-from .options import Decorator, image_option, machine_options, param_option, program_options
+from .options import (
+    Decorator,
+    image_option,
+    input_option,
+    machine_options,
+    mapping_option,
+    param_option,
+    program_options,
+)
 from .output import Output
 from .progress import ProgressBar
 
@@ -49,11 +57,37 @@ def run(**options: Any) -> None:
     _simulate(Machine.run, options)
 
 
-def _pattern_option(name: str, metavar: str, meaning: str) -> Decorator:
-    default = inspect.signature(Machine.traffic).parameters[name].default
+def _option_of(method: Callable[..., Result], name: str, metavar: str, meaning: str) -> Decorator:
+    default = inspect.signature(method).parameters[name].default
     return click.option(
         f"--{name}", default=default, metavar=metavar, show_default=True, help=meaning
     )
+
+
+_training_option = partial(_option_of, Machine.train)
+_pattern_option = partial(_option_of, Machine.traffic)
+
+
+@command_line.command()
+@click.argument("model", metavar="MODEL.onnx|mlp")
+@input_option("The samples: an .npy, .npz or .csv file. Repeatable.", required=True)
+@click.option("--labels", metavar="FILE", required=True, help="Each sample's class, or targets.")
+@_training_option("loss", "NAME", "cross-entropy or squared.")
+@_training_option("epochs", "N", "How often each sample is shown.")
+@_training_option("batch", "N", "The samples between two updates.")
+@_training_option("rate", "R", "The step, as a multiple of the gradient of a batch's mean loss.")
+@_training_option("momentum", "M", "The share of the last step that the next one keeps.")
+@click.option("--no-shuffle", is_flag=True, help="Show the samples in the file's order.")
+@param_option
+@mapping_option
+@click.option("-o", "--output", metavar="FILE.onnx", help="Write the trained model.")
+@machine_options
+def train(no_shuffle: bool, **options: Any) -> None:
+    """Train a model on the machine, by gradient descent.
+
+    `mlp` is a new perceptron, whose sizes are set as in --param layers=784,256,10.
+    """
+    _simulate(Machine.train, {**options, "shuffle": not no_shuffle})
 
 
 @command_line.command()

@@ -44,6 +44,18 @@ def _all_of(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def input_option(meaning: str, *, required: bool = False) -> Decorator:
+    return click.option(
+        "--input",
+        "inputs",
+        metavar="[NAME=]FILE",
+        multiple=True,
+        required=required,
+        callback=_files,
+        help=meaning,
+    )
+
+
 param_option = click.option(
     "--param",
     "params",
@@ -51,6 +63,14 @@ param_option = click.option(
     multiple=True,
     callback=_pairs,
     help="Set one of the program's parameters. Repeatable.",
+)
+
+mapping_option = click.option(
+    "--mapping",
+    metavar="NAME",
+    default="auto",
+    show_default=True,
+    help="How a model is spread over the nodes: auto, data, tensor or pipeline.",
 )
 
 machine_options = _all_of(
@@ -84,22 +104,11 @@ machine_options = _all_of(
 
 program_options = _all_of(
     click.argument("program"),
-    click.option(
-        "--input",
-        "inputs",
-        metavar="[NAME=]FILE",
-        multiple=True,
-        callback=_files,
-        help="An .npy, .npz or .csv file. Repeatable. Without it, a seeded random input is made.",
+    input_option(
+        "An .npy, .npz or .csv file. Repeatable. Without it, a seeded random input is made."
     ),
     param_option,
-    click.option(
-        "--mapping",
-        metavar="NAME",
-        default="auto",
-        show_default=True,
-        help="How a model is spread over the nodes: auto, data, tensor or pipeline.",
-    ),
+    mapping_option,
     click.option(
         "--calibrate",
         metavar="[NAME=]FILE",

@@ -8,7 +8,7 @@ from neuromachine.isa.table import HOST
 
 from .layout import Ints, Layout
 from .operations import Constant, Views
-from .primitives import Access, Tensor
+from .primitives import Access, Per, Tensor
 
 
 class Buffers:
@@ -17,21 +17,23 @@ class Buffers:
     def __init__(self) -> None:
         self.slots: list[int] = []
         self.sizes: list[int] = []
+        self.lives: list[Per] = []
         self.constants: dict[int, Constant] = {}
         self.ports: dict[int, str] = {}
         self._slices: dict[tuple[object, ...], Constant] = {}
         self._holders: dict[tuple[int, int], int] = {}
 
-    def working(self, dtype: str, boxes: Layout) -> Views:
+    def working(self, dtype: str, boxes: Layout, per: Per = Per.SAMPLE) -> Views:
         numbers = len(self.slots) + np.arange(len(boxes))
         self.slots += boxes.slots.tolist()
         self.sizes += (boxes.volumes * ELEMENT_BYTES[dtype]).tolist()
-        return _dense(dtype, numbers, boxes, np.maximum(boxes.volumes, 1))
+        self.lives += [per] * len(boxes)
+        return _dense(dtype, numbers, boxes, np.maximum(boxes.volumes, 1) * (per == Per.SAMPLE))
 
-    def port(self, name: str, tensor: Tensor) -> tuple[Layout, Views]:
+    def port(self, name: str, tensor: Tensor, slot: int = HOST) -> tuple[Layout, Views]:
         self.ports[len(self.slots)] = name
-        whole = Layout.whole(HOST, tensor.shape)
-        return whole, self.working(tensor.dtype, whole)
+        whole = Layout.whole(slot, tensor.shape)
+        return whole, self.working(tensor.dtype, whole, tensor.per)
 
     def constant(self, access: Access, boxes: Layout) -> Views:
         """Equal slices are one array, which the host sends once, and a slot holds once."""
@@ -46,6 +48,7 @@ class Buffers:
             if number == len(self.slots):
                 self.constants[number] = constant
                 self.slots.append(slot)
+                self.lives.append(Per.BATCH)
                 self.sizes.append(constant.values.nbytes)
             numbers.append(number)
         return _dense(tensor.dtype, np.array(numbers), boxes, np.zeros(len(boxes), np.int64))

@@ -44,23 +44,25 @@ class Costs:
         return self.settings.link.lookahead_ps
 
     def element_bytes(self, tensor: Tensor) -> int:
-        return ELEMENT_BYTES[tensor.dtype] * self.batch
+        return ELEMENT_BYTES[tensor.dtype] * (1 if tensor.is_shared else self.batch)
 
     def compute_ps(self, primitive: Primitive, shapes: Ints) -> Times:
         """For each row of loop extents. A copy is taken as free, since most become views."""
         coprocessor = self.settings.coprocessor
+        batch = 1 if all(access.tensor.is_shared for access in primitive.reads) else self.batch
         extents = shapes.astype(np.float64)
         if isinstance(primitive, Copy):
             return np.zeros(len(shapes))
         if isinstance(primitive, Contract):
             across = neuron_loops(primitive)
             neurons, turns = extents[:, across].prod(axis=1), extents[:, ~across].prod(axis=1)
-            if primitive.reads[1].tensor.value is None:  # Each sample has its own weights.
-                cycles = turns * ceil_div(neurons * self.batch, coprocessor.lanes)
+            # Each sample may have its own weights, and sums of its own.
+            if not (primitive.reads[1].tensor.is_shared or primitive.result.tensor.is_shared):
+                cycles = turns * ceil_div(neurons * batch, coprocessor.lanes)
             else:
-                cycles = turns * ceil_div(neurons, coprocessor.lanes) * self.batch
+                cycles = turns * ceil_div(neurons, coprocessor.lanes) * batch
         else:
-            cycles = ceil_div(extents.prod(axis=1) * self.batch, coprocessor.lanes)
+            cycles = ceil_div(extents.prod(axis=1) * batch, coprocessor.lanes)
         if isinstance(primitive, Reduce):
             cycles += (coprocessor.lanes - 1).bit_length()
         times: Times = (cycles + coprocessor.startup_cycles) * self.cycle_ps
@@ -78,10 +80,10 @@ class Costs:
         for access in activations(primitive):
             if access.tensor in layouts:
                 wanted = reach(primitive, access, tasks)
-                total += self._exchange_ps(access.tensor, layouts[access.tensor], wanted, nodes)
+                total += self.exchange_ps(access.tensor, layouts[access.tensor], wanted, nodes)
         return total
 
-    def _exchange_ps(self, tensor: Tensor, held: Layout, wanted: Layout, nodes: Ints) -> float:
+    def exchange_ps(self, tensor: Tensor, held: Layout, wanted: Layout, nodes: Ints) -> float:
         """Between nodes. The host's link works beside them, and is costed for a whole mapping."""
         boxes, receivers, _, _ = redistribute(held, wanted)
         remote = (boxes.slots != receivers) & (boxes.slots != HOST)

@@ -25,7 +25,8 @@ def activations(primitive: Primitive) -> list[Access]:
 
 
 def constants(primitive: Primitive) -> list[Access]:
-    return [access for access in primitive.reads if access.tensor.value is not None]
+    """The arguments that are the same for all samples of a step."""
+    return [access for access in primitive.reads if access.tensor.is_shared]
 
 
 def step_matrix(access: Access, loop_count: int) -> Ints:

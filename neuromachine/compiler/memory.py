@@ -12,6 +12,7 @@ from neuromachine.isa.table import HOST
 from .backlog import Backlog, backlog
 from .layout import Ints, ceil_div
 from .operations import Operation, Schedule, Views
+from .primitives import Per
 
 _ALIGNMENT = max(ELEMENT_BYTES.values())
 _LOOP_BYTES = 64 * WORD_BYTES  # More than the loop over the steps takes, with its counters.
@@ -71,7 +72,7 @@ def _fill_arenas(schedule: Schedule) -> tuple[Ints, Ints]:
             first[views.buffers[first[views.buffers] < 0]] = turn
             last[views.buffers] = turn
     working = (first >= 0) & (schedule.buffer_slots != HOST)
-    working[list(schedule.constants)] = False
+    working &= schedule.buffer_lives == Per.SAMPLE
     numbers = np.flatnonzero(working)
     numbers = numbers[np.argsort(first[numbers], kind="stable")]
     sizes = ceil_div(schedule.buffer_bytes, _ALIGNMENT) * _ALIGNMENT

@@ -121,7 +121,7 @@ class Schedule:
     """Each slot runs its rows of the operations in order, so messages need no tags.
 
     Buffers are numbered. Each has a slot and a size for one sample, and is either a constant, a
-    port of the host, or working memory.
+    port of the host, or working memory. Its life is a `Per`.
     """
 
     slot_count: int
@@ -129,5 +129,6 @@ class Schedule:
     exchanges: tuple[Exchange, ...]
     buffer_slots: Ints
     buffer_bytes: Ints
+    buffer_lives: Ints
     constants: dict[int, Constant]
     ports: dict[int, str]

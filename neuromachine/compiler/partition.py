@@ -44,25 +44,29 @@ def partition(
     network: Network, stages: Sequence[int], nodes: Ints, aim: Aim, costs: Costs
 ) -> list[Work]:
     """Split each primitive over the slots of its stage. `nodes` has a row of ids for each stage."""
-    partitioner = _Partitioner(network, nodes.ravel(), aim, costs)
-    slots = [range(first, first + nodes.shape[1]) for first in range(0, nodes.size, nodes.shape[1])]
-    return [
-        Work(split, stage, time_ps)
-        for primitive, stage in zip(network.primitives, stages, strict=True)
-        for split, time_ps in partitioner.place(primitive, slots[stage])
-    ]
+    return Partitioner(network, nodes, aim, costs).partition(network.primitives, stages)
 
 
-class _Partitioner:
+class Partitioner:
+    """Places primitives in turn. `layouts` has the tensors that are placed so far."""
+
     def __init__(self, network: Network, nodes: Ints, aim: Aim, costs: Costs) -> None:
-        self.nodes, self.aim, self.costs = nodes, aim, costs
+        self.nodes, self.width, self.aim, self.costs = nodes.ravel(), nodes.shape[1], aim, costs
         self.inputs = set(network.inputs.values())
         self.layouts = {
             tensor: Layout.whole(HOST, tensor.shape) for tensor in self.inputs if size_bytes(tensor)
         }
 
-    def place(self, primitive: Primitive, slots: range) -> list[tuple[Split, float]]:
-        timed = map(self._timed, self._ways(primitive, slots))
+    def partition(self, primitives: Sequence[Primitive], stages: Sequence[int]) -> list[Work]:
+        return [
+            Work(split, stage, time_ps)
+            for primitive, stage in zip(primitives, stages, strict=True)
+            for split, time_ps in self._place(primitive, stage)
+        ]
+
+    def _place(self, primitive: Primitive, stage: int) -> list[tuple[Split, float]]:
+        slots = range(stage * self.width, (stage + 1) * self.width)
+        timed = map(self.timed, self.ways(primitive, slots))
         best = min(timed, key=lambda way: sum(time_ps for _, time_ps in way))
         tensor, produced = primitive.result.tensor, best[-1][0].produced
         if tensor in self.layouts:
@@ -70,7 +74,7 @@ class _Partitioner:
         self.layouts[tensor] = produced
         return best
 
-    def _timed(self, way: tuple[Split, ...]) -> list[tuple[Split, float]]:
+    def timed(self, way: tuple[Split, ...]) -> list[tuple[Split, float]]:
         """A way is one split, or a product's partial sums and then their addition."""
         timed, layouts = [], self.layouts
         for split in way:
@@ -80,7 +84,7 @@ class _Partitioner:
                 layouts = {split.primitive.result.tensor: split.produced}
         return timed
 
-    def _ways(self, primitive: Primitive, slots: range) -> Iterator[tuple[Split, ...]]:
+    def ways(self, primitive: Primitive, slots: range) -> Iterator[tuple[Split, ...]]:
         held = [access for access in activations(primitive) if access.tensor in self.layouts]
         if len(slots) == 1:
             yield (Split(primitive, Layout.whole(slots.start, primitive.extents)),)

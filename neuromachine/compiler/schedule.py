@@ -18,7 +18,7 @@ from .primitives import Access, Contract, Copy, Lookup, Map, Network, Primitive,
 from .splits import Split
 
 
-class _Stored(NamedTuple):
+class Stored(NamedTuple):
     """Boxes of a tensor, each with the view that holds it."""
 
     boxes: Layout
@@ -26,9 +26,8 @@ class _Stored(NamedTuple):
 
 
 def schedule(network: Network, splits: Sequence[Split], slot_count: int) -> Schedule:
-    scheduler = _Scheduler(slot_count, MAX_RANK - network.streamed)
-    for name, tensor in network.inputs.items():
-        scheduler.stored[tensor] = _Stored(*scheduler.buffers.port(name, tensor))
+    scheduler = Scheduler(slot_count, MAX_RANK - network.streamed)
+    scheduler.add_inputs(network)
     for split in splits:
         scheduler.run(split)
     layers = {split.primitive.result.tensor: split.primitive.layer for split in splits}
@@ -41,15 +40,22 @@ def schedule(network: Network, splits: Sequence[Split], slot_count: int) -> Sche
     return scheduler.finish()
 
 
-class _Scheduler:
+class Scheduler:
+    """Turns splits into operations. `stored` has the tensors that are in memory so far."""
+
     def __init__(self, slot_count: int, rank_limit: int) -> None:
         self.slot_count, self.rank_limit = slot_count, rank_limit
         self.layer = ""
         self.buffers = Buffers()
         self.operations: list[Operation] = []
         self.exchanges: list[Exchange] = []
-        self.stored: dict[Tensor, _Stored] = {}
+        self.stored: dict[Tensor, Stored] = {}
         self.fetched: dict[tuple[object, ...], Views] = {}
+        self._taken = 0
+
+    def add_inputs(self, network: Network, slot: int = HOST) -> None:
+        for name, tensor in network.inputs.items():
+            self.stored[tensor] = Stored(*self.buffers.port(name, tensor, slot))
 
     def run(self, split: Split) -> None:
         primitive, produced = split.primitive, split.produced
@@ -60,19 +66,24 @@ class _Scheduler:
         )
         views = _as_view(split, sources[0])
         if views is None:
-            views = self.buffers.working(tensor.dtype, produced)
+            views = self.buffers.working(tensor.dtype, produced, tensor.per)
             self._compute(split, _over_loops(split, primitive.result, produced, views), sources)
         if tensor in self.stored:
             produced, views = (
                 self.stored[tensor].boxes + produced,
                 self.stored[tensor].views + views,
             )
-        self.stored[tensor] = _Stored(produced, views)
+        self.stored[tensor] = Stored(produced, views)
 
-    def collect(self, name: str, tensor: Tensor) -> None:
-        port, stored = _Stored(*self.buffers.port(name, tensor)), self.stored[tensor]
+    def collect(self, name: str, tensor: Tensor, slot: int = HOST) -> None:
+        port, stored = Stored(*self.buffers.port(name, tensor, slot)), self.stored[tensor]
         transfers = redistribute(stored.boxes, port.boxes)
         self._transfer(transfers, stored, port, np.ones(len(transfers.boxes), bool))
+
+    def take(self) -> list[Operation]:
+        """The operations since the last call."""
+        first, self._taken = self._taken, len(self.operations)
+        return self.operations[first:]
 
     def add_credits(self) -> None:
         """Tie every slot to the host, which lets only so many steps be under way at once.
@@ -98,6 +109,7 @@ class _Scheduler:
             tuple(self.exchanges),
             np.array(buffers.slots, np.int64),
             np.array(buffers.sizes, np.int64),
+            np.array(buffers.lives, np.int64),
             buffers.constants,
             buffers.ports,
         )
@@ -109,7 +121,7 @@ class _Scheduler:
         )
         self._send(senders, receivers, nothing, *ends)
 
-    def _add(self, mnemonic: str, boxes: Layout, operands: Operands) -> None:
+    def add(self, mnemonic: str, boxes: Layout, operands: Operands) -> None:
         self._append(Operation(self.layer, mnemonic, boxes.slots, boxes.shapes, operands))
 
     def _append(self, operation: Operation) -> None:
@@ -122,7 +134,7 @@ class _Scheduler:
             assert isinstance(sources[0], Views)
             self._copy_table(split, result, sources[0])
             sources = sources[1:]
-        self._add(_mnemonic(primitive), split.tasks, (result, *sources))
+        self.add(_mnemonic(primitive), split.tasks, (result, *sources))
 
     def _copy_table(self, split: Split, target: Views, source: Views) -> None:
         assert target.table is not None
@@ -141,15 +153,15 @@ class _Scheduler:
             return _over_loops(split, access, wanted, self.buffers.constant(access, wanted))
         key = (access.tensor, repr(access.fill), wanted.key)
         if key not in self.fetched:
-            self.fetched[key] = self._fetch(access, wanted)
+            self.fetched[key] = self.fetch(access, wanted)
         return _over_loops(split, access, wanted, self.fetched[key])
 
-    def _fetch(self, access: Access, wanted: Layout) -> Views:
+    def fetch(self, access: Access, wanted: Layout) -> Views:
         """A view of each wanted box: of the slot's own buffer if that has it all, else of a new."""
         tensor = access.tensor
         if tensor not in self.stored:  # It is empty.
             nothing = Layout.whole(HOST, tensor.shape)[:0]
-            self.stored[tensor] = _Stored(nothing, self.buffers.working(tensor.dtype, nothing))
+            self.stored[tensor] = Stored(nothing, self.buffers.working(tensor.dtype, nothing))
         stored = self.stored[tensor]
         transfers = boxes, receivers, held_rows, wanted_rows = redistribute(stored.boxes, wanted)
         at_hand = (boxes.slots == receivers) & (boxes.volumes == wanted.volumes[wanted_rows])
@@ -160,14 +172,15 @@ class _Scheduler:
         missing = np.ones(len(wanted), bool)
         missing[wanted_rows[at_hand]] = False
         rows = np.concatenate([wanted_rows[at_hand], np.flatnonzero(missing)])
-        views = (own + self.buffers.working(tensor.dtype, wanted[missing]))[np.argsort(rows)]
+        new = self.buffers.working(tensor.dtype, wanted[missing], tensor.per)
+        views = (own + new)[np.argsort(rows)]
         juts_out = np.bincount(wanted_rows, boxes.volumes, len(wanted)) < wanted.volumes
         if juts_out.any():
-            self._add("copy", wanted[juts_out], (views[juts_out], access.fill))
-        self._transfer(transfers, stored, _Stored(wanted, views), ~at_hand)
+            self.add("copy", wanted[juts_out], (views[juts_out], access.fill))
+        self._transfer(transfers, stored, Stored(wanted, views), ~at_hand)
         return views
 
-    def _transfer(self, transfers: Transfers, held: _Stored, wanted: _Stored, moves: Array) -> None:
+    def _transfer(self, transfers: Transfers, held: Stored, wanted: Stored, moves: Array) -> None:
         boxes, receivers = transfers.boxes, transfers.receivers
         sources = _parts(held, transfers.held_rows, boxes.low)
         targets = _parts(wanted, transfers.wanted_rows, boxes.low)
@@ -178,7 +191,7 @@ class _Scheduler:
         ends = boxes.slots[remote], receivers[remote]
         self._send(*ends, boxes.shapes[remote], sources[remote], targets[remote])
         local = moves & (boxes.slots == receivers)
-        self._add("copy", boxes[local], (targets[local], sources[local]))
+        self.add("copy", boxes[local], (targets[local], sources[local]))
 
     def _send(
         self, senders: Ints, receivers: Ints, shapes: Ints, sources: Views, targets: Views
@@ -214,7 +227,7 @@ def _mnemonic(primitive: Primitive) -> str:
     return "copy"
 
 
-def _parts(stored: _Stored, rows: Ints, corners: Ints) -> Views:
+def _parts(stored: Stored, rows: Ints, corners: Ints) -> Views:
     """Views into these rows' boxes, from the given corners on."""
     return stored.views[rows].shifted(corners - stored.boxes.low[rows])
 
@@ -233,7 +246,8 @@ def _as_view(split: Split, source: Views | int | float) -> Views | None:
     primitive, result = split.primitive, split.primitive.result
     if not isinstance(primitive, Copy) or not isinstance(source, Views):
         return None
-    if source.dtype != result.tensor.dtype or primitive.reads[0].tensor.value is not None:
+    read = primitive.reads[0].tensor
+    if read.value is not None or (read.dtype, read.per) != (result.tensor.dtype, result.tensor.per):
         return None
     steps = step_matrix(result, len(primitive.extents))
     innermost = (steps == 1) & (np.array(primitive.extents) > 1)

@@ -125,7 +125,8 @@ def _cut_sum(primitive: Primitive, loop: int, count: int) -> tuple[Contract, Red
         return Index(index.terms + outer, index.offset)
 
     shape = tuple(map(len, result.box(primitive.extents)))
-    partial = Tensor(f"{result.tensor.name}/partial", (count, *shape), _sum_type(primitive, length))
+    name, dtype = f"{result.tensor.name}/partial", _sum_type(primitive, length)
+    partial = Tensor(name, (count, *shape), dtype, per=result.tensor.per)
     written = Access(partial, (Index(((term, 1),)), *(Index(i.terms) for i in result.indices)))
     extents = (*primitive.extents[:loop], length, *primitive.extents[loop + 1 :], count)
     factors = tuple(replace(a, indices=tuple(map(cut, a.indices))) for a in primitive.reads)

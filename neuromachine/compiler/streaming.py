@@ -14,10 +14,23 @@ from neuromachine.isa.operands import Scalar
 
 @dataclass(frozen=True)
 class Step:
-    """The axes that a step puts before those of every view, and its first sample's number."""
+    """The axes that a step puts before those of every view, and its first sample's number.
 
-    axes: tuple[Variable, ...] = ()
+    Where an arena holds several steps, `part` has this one's number and the bytes of each.
+    """
+
+    axes: tuple[Scalar, ...] = ()
     first: Variable | None = None
+    part: tuple[Variable, int] | None = None
+
+    def indices(self, sample_stride: int, element_bytes: int) -> tuple[tuple[Variable, int], ...]:
+        """What leads from the start of a buffer to this step's samples."""
+        indices = []
+        if sample_stride and self.first is not None:
+            indices.append((self.first, sample_stride))
+        if sample_stride and self.part is not None:
+            indices.append((self.part[0], self.part[1] // element_bytes))
+        return tuple(indices)
 
 
 @contextmanager

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .document import plain
-from .text import LABEL_WIDTH, counted, duration, entry, number, size
+from .text import LABEL_WIDTH, amount, counted, duration, entry, number, size
 
 _LISTED = 8
+_EPOCHS_LISTED = 100
 _SCALES_FROM = {
     "calibration": "scales from the calibration file",
     "inputs": "scales from this run's inputs (see --calibrate)",
@@ -55,15 +56,21 @@ def _known(figures: dict[str, Any], overflows: int | None) -> dict[str, str]:
             counted(mapping["replicas"], "replica"),
             counted(mapping["stages"], "stage"),
         )
+        if "micro_batch" in mapping:
+            together = f"micro-batches of {mapping['micro_batch']:,}"
+        else:
+            together = f"{counted(mapping['samples_a_step'], 'sample')} a step"
         rows["Mapping"] = (
             f"{mapping['name']}: {replicas} of {stages} of {counted(mapping['width'], 'node')}; "
-            f"{counted(mapping['samples_a_step'], 'sample')} a step"
+            f"{together}"
         )
     if isinstance(fixed := figures.get("fixed_point"), dict) and "calibrated_on" in fixed:
         del figures["fixed_point"]
         rows["Fixed point"] = f"{fixed['format']}, {_SCALES_FROM[fixed['calibrated_on']]}"
     if overflows or ("Fixed point" in rows and overflows is not None):
         rows["Overflows"] = f"{counted(overflows, 'value')} saturated"
+    if "connection_updates_per_s" in figures:
+        rows |= _training(figures)
     if figures.keys() >= {"accuracy", "correct", "samples"}:
         share, correct, samples = (figures.pop(key) for key in ("accuracy", "correct", "samples"))
         rows["Accuracy"] = f"{share:.2%}: {correct:,} of {samples:,} right"
@@ -74,3 +81,22 @@ def _known(figures: dict[str, Any], overflows: int | None) -> dict[str, str]:
             f"at most {absolute:.3g} from onnxruntime, {relative:.3g} of an output's range"
         )
     return rows
+
+
+def _training(figures: dict[str, Any]) -> dict[str, str]:
+    losses, traffic = figures.pop("loss"), figures.pop("traffic_per_step")
+    listed, half = [number(loss) for loss in losses], _EPOCHS_LISTED // 2
+    if len(listed) > _EPOCHS_LISTED:
+        listed[half:-half] = [f"({len(listed) - 2 * half:,} more; --json has all)"]
+    steps, weights = (
+        counted(figures.pop("steps"), "step"),
+        counted(figures.pop("weights"), "weight"),
+    )
+    speed = amount(figures.pop("connection_updates_per_s"))
+    sent = f"{size(traffic['payload_bytes'])} in {number(traffic['messages'])} messages"
+    return {
+        "Training": f"{weights}, {counted(len(losses), 'epoch')}, {steps}",
+        "Loss by epoch": ", ".join(listed),
+        "Learning": f"{speed} connection updates a second",
+        "Each step": f"{sent} between nodes" if traffic["messages"] else "no exchange",
+    }

@@ -1,0 +1,147 @@
+"""What the first rank does before and after the simulation of training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+import onnx
+from msgspec import Meta
+
+from neuromachine.builder.job import Job
+from neuromachine.compiler.training.emission import ADVICE
+from neuromachine.compiler.training.learner import LOSS, learner
+from neuromachine.compiler.training.losses import LOSSES
+from neuromachine.compiler.training.mappings import compile_course
+from neuromachine.compiler.training.plan import Course
+from neuromachine.compiler.training.weights import with_weights
+from neuromachine.errors import InputError, MachineError, unknown
+from neuromachine.files.access import FilePath, check_writable, is_path, suffix_of, write_whole
+from neuromachine.files.arrays import Source, read_array
+from neuromachine.isa.image import Array, Image
+from neuromachine.machine.values import convert
+from neuromachine.programs.mlp import perceptron
+from neuromachine.simulation.result import Result
+
+from .build import Build, origin
+from .models import loaded, predictor
+
+MOST_SAMPLES = 10**8  # Over all epochs. The host holds the order and the loss of each.
+_FORMATS = ("float32", "int16")
+_DIVERGED = 100  # Times the loss at the start.
+_RULES = {
+    "epochs": Annotated[int, Meta(ge=1)],
+    "batch": Annotated[int, Meta(ge=1)],
+    "rate": Annotated[float, Meta(gt=0, le=1e30)],
+    "momentum": Annotated[float, Meta(ge=0, lt=1)],
+    "shuffle": bool,
+}
+
+
+@dataclass(frozen=True)
+class Training:
+    """A request to train a model. Each step is taken once, when it is needed."""
+
+    build: Build
+    labels: Source
+    loss: str
+    epochs: int
+    batch: int
+    rate: float
+    momentum: float
+    shuffle: bool
+    output: FilePath | None
+
+    def prepare(self) -> None:
+        """Refuse all that can be refused beforehand."""
+        if (number_format := self.build.settings.coprocessor.format) not in _FORMATS:
+            raise InputError(f"training needs float32 or int16, not {number_format}")
+        if self.output is not None:
+            check_writable(self.output, ".onnx", keep=[*self.build.files, self.labels])
+        _ = self.image_and_inputs
+
+    @cached_property
+    def image_and_inputs(self) -> tuple[Image, dict[str, Array]]:
+        course, job = self._course, self.build.job
+        return compile_course(course, job.mapping, predictor(job)), dict(course.learner.data)
+
+    def conclude(self, result: Result) -> dict[str, Any]:
+        """Write the trained model, and return the figures of its training."""
+        course = self._course
+        losses = result.outputs[LOSS].reshape(course.order.shape)
+        means = losses.mean(axis=1, dtype=np.float64)
+        weights = {name: array for name, array in result.outputs.items() if name != LOSS}
+        start = max(losses[0, : course.batch].mean(dtype=np.float64), course.learner.loss_of_zeros)
+        _check_convergence(means, float(start), weights)
+        if self.output is not None:
+            with write_whole(self.output) as file:
+                file.write(with_weights(self._model, weights).SerializeToString())
+        traffic = msgspec.structs.asdict(result.traffic)
+        return {
+            "loss": means.tolist(),
+            "steps": course.steps,
+            "weights": sum(array.size for array in weights.values()),
+            "connection_updates_per_s": course.learner.connections
+            * result.throughput.samples_per_s,
+            "traffic_per_step": {name: count / course.steps for name, count in traffic.items()},
+        }
+
+    def request(self) -> dict[str, Any]:
+        request = self.build.request()
+        del request["calibrate"]
+        return {"command": "train", **request, "labels": origin(self.labels), **self._options}
+
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        if self.loss not in LOSSES:
+            raise unknown("loss", self.loss, LOSSES)
+        checked = {name: convert(name, getattr(self, name), rule) for name, rule in _RULES.items()}
+        return {"loss": self.loss, **checked}
+
+    @cached_property
+    def _model(self) -> onnx.ModelProto:
+        given = self.build.given
+        if isinstance(given, onnx.ModelProto) or (is_path(given) and suffix_of(given) == ".onnx"):
+            _ = self.build.values  # A model has no parameters.
+            return loaded(given)
+        if not is_path(given) or str(given) != "mlp":
+            raise unknown("model", str(given), ["mlp", "FILE.onnx"])
+        if "samples" in (self.build.params or {}):
+            raise unknown("parameter", "samples", ["layers"])
+        model = perceptron(self.build.job, self.build.values["layers"])
+        for port in (*model.graph.input, *model.graph.output):
+            port.type.tensor_type.shape.dim[0].dim_param = "samples"
+        return model
+
+    @cached_property
+    def _course(self) -> Course:
+        options, job = self._options, self.build.job
+        pupil = learner(self._model, job.inputs, read_array(self.labels, "labels"), options["loss"])
+        order = _order(job, options["epochs"], pupil.samples, options["shuffle"])
+        batch = min(options["batch"], pupil.samples)
+        return Course(pupil, job.settings, order, batch, options["rate"], options["momentum"])
+
+
+def _order(job: Job, epochs: int, samples: int, shuffle: bool) -> Array:
+    if epochs * samples > MOST_SAMPLES:
+        raise InputError(
+            f"{epochs:,} epochs of {samples:,} samples are more than the {MOST_SAMPLES:,} samples "
+            "that one run can take; train in several runs"
+        )
+    order = np.tile(np.arange(samples, dtype=np.int32), (epochs, 1))
+    return job.generator("shuffle").permuted(order, axis=1) if shuffle else order
+
+
+def _check_convergence(losses: Array, start: float, weights: Mapping[str, Array]) -> None:
+    """The machine stops at a loss that is not finite. This finds what it cannot see."""
+    if (exploded := np.flatnonzero(losses > _DIVERGED * start)).size and start:
+        epoch = exploded[0]
+        raise MachineError(
+            f"training diverged: the loss rose from {start:.4g} to {losses[epoch]:.4g} "
+            f"in epoch {epoch + 1}; {ADVICE}"
+        )
+    for name, array in weights.items():
+        if not np.isfinite(array).all():
+            raise MachineError(f"training diverged: {name!r} is no longer finite; {ADVICE}")
