@@ -12,6 +12,9 @@ from .operands import ELEMENT_BYTES
 
 Array: TypeAlias = NDArray[Any]
 
+# Ends the name of an output that the user sees under an input's name. Segments' names must differ.
+ECHO = " (echo)"
+
 
 @dataclass(frozen=True, eq=False)
 class Segment:

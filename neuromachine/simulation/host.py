@@ -6,7 +6,7 @@ import numpy as np
 
 from neuromachine.builder import InputForm, bind_inputs, name_inputs, random_input
 from neuromachine.errors import InputError
-from neuromachine.isa.image import Array, Image, Port, Segment
+from neuromachine.isa.image import ECHO, Array, Image, Port, Segment
 
 from .result import Column
 
@@ -39,7 +39,7 @@ class Host:
 
     def outputs(self) -> dict[str, Array]:
         ports = () if self._timing_only else self._image.outputs
-        return {port.name: self._shown(port) for port in ports}
+        return {port.name.removesuffix(ECHO): self._shown(port) for port in ports}
 
     def _bind(self, given: Mapping[str, Array]) -> tuple[dict[str, Array], int | None]:
         ports = self._image.inputs

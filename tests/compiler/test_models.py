@@ -9,8 +9,11 @@ from support.models import (
     IMAGENET_MODELS,
     SHARED_MODELS,
     assert_matches,
+    build_model,
     imagenet_model,
+    node,
     oracle,
+    reals,
     seeded_inputs,
     shared_model,
 )
@@ -92,6 +95,19 @@ def test_imagenet_graphs_run(name):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "share"), [("float32", 1e-6), ("int16", 1e-3)])
+def test_an_input_may_also_be_an_output(dtype, share):
+    inputs = {"x": reals(5, 3), "keep": reals(5, 3, seed=1) > 0}
+    dims = dict.fromkeys(inputs, ("rows", 3))
+    model = build_model([node("Neg", "x")], inputs, outputs="x y keep", dims=dims)
+    machine = nm.Machine(topology="ring:3", settings={"coprocessor.format": dtype})
+
+    result = machine.run(model, inputs, check=True)
+
+    assert_matches(result.outputs, inputs | {"y": -inputs["x"]}, share)
+    assert result.result["max_relative_difference"] <= share
+
+
 def test_vgg19_exceeds_one_node():
     with pytest.raises(nm.InputError, match=r"(?s)has 268,435,456.*--mapping tensor"):
         nm.Machine().compile(imagenet_model("vgg19"), mapping="data")

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import onnx
 
 from neuromachine.compiler.primitives import Network, Per, Tensor, needed
-from neuromachine.isa.image import Array
+from neuromachine.isa.image import ECHO, Array
 
 from . import standard
 from .graph import Graph, ObstacleError, Shape, require_machine_type
@@ -79,7 +79,8 @@ class Walk:
             self.graph.layer = self._layers.get(name, name)
             with self._noting(f"output {name!r}"):
                 if value := self.scope.get(name):
-                    self.outputs[name] = self._own_tensor(value)
+                    port = name + ECHO if name in self.inputs else name
+                    self.scope[port], self.outputs[port] = value, self._own_tensor(value)
                 elif name not in self.scope or not (self.obstacles or self.wanted):
                     raise ObstacleError("nothing produces it")
 
