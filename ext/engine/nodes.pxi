@@ -22,6 +22,13 @@ cdef struct Segment:
     bint computed  # A timing-only run does not know its values.
 
 
+# How far a search got through an inbox, so that the next like it need not pass a backlog again.
+cdef struct Bookmark:
+    Message* passed  # No message up to this one matches.
+    int32_t source
+    int32_t tag
+
+
 cdef struct Node:
     int64_t clock  # The program's own time, which may run ahead between messages.
     const Instruction* instruction  # NULL for a Python node.
@@ -30,6 +37,7 @@ cdef struct Node:
     Segment* segments
     Message* inbox  # In order of delivery, source and number.
     Message* inbox_end
+    Bookmark bookmark
     int64_t held_bytes  # Code, segments and unread messages.
     int64_t peak_bytes
     int64_t control_ps
@@ -155,10 +163,8 @@ cdef class Nodes:
 
     cdef inline Message* take(self, Node* node, int32_t source, int32_t tag) except? NULL:
         """The first matching message, for the caller to give back. Without one the node waits."""
-        cdef Message* before = NULL
-        cdef Message* message = node.inbox
-        while message != NULL and not matches(message, source, tag):
-            before, message = message, message.next
+        cdef Message* before = last_unmatched(node, source, tag)
+        cdef Message* message = node.inbox if before == NULL else before.next
         if message == NULL:
             # A node that is ahead of time may block at once: a delivery cannot turn its clock back.
             node.state, node.peer, node.awaited = RECEIVING, source, tag
@@ -171,6 +177,8 @@ cdef class Nodes:
             before.next = message.next
         if message.next == NULL:
             node.inbox_end = before
+        if node.bookmark.passed == message:
+            node.bookmark.passed = before
         node.held_bytes -= message.size
         if self.rendezvous:
             self.acknowledge(message, node.clock)
@@ -201,6 +209,8 @@ cdef class Nodes:
         message.next, entry[0] = entry[0], message
         if message.next == NULL:
             node.inbox_end = message
+        else:
+            node.bookmark.passed = NULL
         return node.state == RECEIVING and matches(message, node.peer, node.awaited)
 
 
@@ -210,6 +220,19 @@ cdef str name_of(int32_t node):
 
 cdef inline bint matches(const Message* message, int32_t source, int64_t tag) noexcept:
     return message.tag == tag and (message.source == source or source == ANY)
+
+
+cdef inline Message* last_unmatched(Node* node, int32_t source, int32_t tag) noexcept:
+    """The last of the messages at the front of the inbox that do not match, if there are any."""
+    cdef Message* passed = node.inbox
+    if passed == NULL or matches(passed, source, tag):
+        return NULL
+    if node.bookmark.passed != NULL and node.bookmark.source == source and node.bookmark.tag == tag:
+        passed = node.bookmark.passed
+    while passed.next != NULL and not matches(passed.next, source, tag):
+        passed = passed.next
+    node.bookmark = Bookmark(passed, source, tag)
+    return passed
 
 
 cdef inline bint comes_before(const Message* message, const Message* other) noexcept:

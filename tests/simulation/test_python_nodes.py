@@ -81,6 +81,27 @@ def test_tags_are_taken_apart_and_each_in_order():
     assert run(program).returns[0] == [1, 3, 0, 2]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_backlog_can_be_read_in_any_order(seed):
+    rng = np.random.default_rng(seed)
+    tags = rng.integers(3, size=200).tolist()
+    # Runs of one tag make a search resume where the last one ended.
+    order = [tag for part in np.array_split(tags, 4) for tag in sorted(part.tolist())[::-1]]
+
+    def program(node):
+        numbers = []
+        if node.id == 0:
+            for number, tag in enumerate(tags):
+                yield node.post(1, [number], tag)
+        else:
+            for tag in order:
+                numbers.append(int((yield node.receive(rng.choice([0, 0, nm.ANY]), tag))[0]))
+        return numbers
+
+    sent = {tag: iter(np.flatnonzero(np.equal(tags, tag))) for tag in set(tags)}
+    assert run(program).returns[1] == [next(sent[tag]) for tag in order]
+
+
 def test_a_message_is_a_snapshot_with_its_shape_and_type():
     def program(node):
         x = np.arange(6, dtype=np.float64).reshape(2, 3)
