@@ -1,5 +1,6 @@
 """The SimPy processes of a run: Python nodes, users' own processes, and stepped machine code."""
 
+import pickle
 import traceback
 from collections.abc import Callable, Generator, Mapping
 from os.path import basename, dirname
@@ -93,6 +94,8 @@ class Lives:
                 self.unfinished[node.id] = outcome
                 outcome = yield from _checked(outcome)
             node.check_yielded()
+            if self._part.ranks.count > 1:
+                _check_portable(outcome)
             self.returns[node.id] = outcome
         except Exception as error:
             # A forgotten yield is the likelier cause of whatever went wrong after it.
@@ -123,6 +126,13 @@ def _checked(process: Process) -> Process:
                 event = process.send(value)
     except StopIteration as stop:
         return stop.value
+
+
+def _check_portable(value: object) -> None:
+    try:
+        pickle.dumps(value)
+    except Exception as error:  # Any class may define how it fails to be pickled.
+        raise TypeError(f"it returns a value that cannot be sent to other ranks: {error}") from None
 
 
 def _not_an_event(value: object) -> TypeError:

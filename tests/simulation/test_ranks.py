@@ -39,6 +39,17 @@ def run_script(tmp_path, text):
     return run_python("script.py", ranks=3, cwd=tmp_path, timeout=60)
 
 
+def test_a_return_value_that_cannot_travel_names_its_node(tmp_path):
+    finished = run_script(
+        tmp_path,
+        "def program(node):\n"
+        "    yield node.work(1)\n"
+        "    return node.id == 15 and (lambda: 0)\n"
+        "nm.Machine().run(program)\n",
+    )
+    assert finished.stderr.count("node 15: TypeError: it returns a value that cannot be") == 1
+
+
 def test_an_exception_in_one_ranks_node_is_reported_once(tmp_path):
     finished = run_script(
         tmp_path,
