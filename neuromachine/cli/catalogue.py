@@ -38,11 +38,17 @@ def _programs() -> list[str]:
         lines += entry(f"  {name}", program.about, _INDENT)
         for key, parameter in program.parameters.items():
             setting = f"{key}={_as_typed(parameter.default)}"
-            if get_origin(parameter.annotation) is Literal:
-                others = (x for x in get_args(parameter.annotation) if x != parameter.default)
+            if others := [x for x in _choices(parameter.annotation) if x != parameter.default]:
                 setting += f" (or {', '.join(map(_as_typed, others))})"
             lines += entry("", setting, _INDENT + 2)
     return lines
+
+
+def _choices(annotation: Any) -> list[Any]:
+    """The values of a `Literal`, which may be one side of a union."""
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [x for part in get_args(annotation) for x in _choices(part)]
 
 
 def _as_typed(value: Any) -> str:
