@@ -17,6 +17,7 @@ from .placement import place
 from .primitives import Network
 from .schedule import schedule
 from .stages import assign_stages
+from .strips import in_strips
 
 _STEPS_A_STAGE = 4
 _MOST_SAMPLES_A_STEP = 128
@@ -69,8 +70,11 @@ class Plan:
 
     @cached_property
     def schedule(self) -> Schedule:
+        network, slot_count = self.problem.network, self.nodes[0].size
         splits = [each.split for each in self.work]
-        return schedule(self.problem.network, splits, self.nodes[0].size)
+        if slot_count == 1:  # Among several slots, strips would multiply the messages.
+            splits = in_strips(network, splits)
+        return schedule(network, splits, slot_count)
 
     @cached_property
     def memory(self) -> Memory:

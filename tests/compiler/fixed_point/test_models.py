@@ -52,6 +52,19 @@ def test_messages_between_stages_are_narrow(name):
     assert sizes["float32"] == 2 * sizes["int16"] == 4 * sizes["int8"] > 0
 
 
+@pytest.mark.parametrize(
+    "name", ["mnist_cnn", pytest.param("ultraface_slim", marks=pytest.mark.slow)]
+)
+def test_a_lone_node_needs_less_memory_in_a_narrower_format(name):
+    model, inputs = with_inputs(name, samples=1)
+    real, int16, int8 = (
+        run_fixed(model, dtype, inputs, timing_only=True).result["mapping"]["memory_bytes"]
+        for dtype in ("float32", "int16", "int8")
+    )
+    assert int16 < 0.75 * real
+    assert int8 < 0.5 * real
+
+
 @pytest.mark.parametrize(("dtype", "size"), [("int8", 1), ("int16", 2)])
 def test_the_host_loads_feeds_and_collects_narrow_numbers(dtype, size):
     machine = nm.Machine(topology="grid:1", settings={"coprocessor.format": dtype})
