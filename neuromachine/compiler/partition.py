@@ -20,6 +20,7 @@ _GRIDS_COSTED = 5
 _MOST_TASKS_A_SLOT = 2
 _LEAST_PACKETS_FED = 8
 _ABOUT_AS_SMALL = 1.25
+_WORTH_WIDE_MESSAGES = 1.5
 _SHARE_OF_VALUES = 0.25  # The weights of all layers add up, but their values take turns.
 
 
@@ -47,6 +48,13 @@ def partition(
     return Partitioner(network, nodes, aim, costs).partition(network.primitives, stages)
 
 
+def _price(way: Sequence[tuple[Split, float]]) -> float:
+    """Its time. Integer partial sums are far wider than their factors, so must clearly pay."""
+    first, time_ps = way[0][0], sum(time_ps for _, time_ps in way)
+    is_wide = first.sums_in_part and first.primitive.result.tensor.dtype != "float32"
+    return time_ps * _WORTH_WIDE_MESSAGES if is_wide else time_ps
+
+
 class Partitioner:
     """Places primitives in turn. `layouts` has the tensors that are placed so far."""
 
@@ -67,7 +75,7 @@ class Partitioner:
     def _place(self, primitive: Primitive, stage: int) -> list[tuple[Split, float]]:
         slots = range(stage * self.width, (stage + 1) * self.width)
         timed = map(self.timed, self.ways(primitive, slots))
-        best = min(timed, key=lambda way: sum(time_ps for _, time_ps in way))
+        best = min(timed, key=_price)
         tensor, produced = primitive.result.tensor, best[-1][0].produced
         if tensor in self.layouts:
             produced = self.layouts[tensor] + produced

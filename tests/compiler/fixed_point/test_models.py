@@ -52,6 +52,16 @@ def test_messages_between_stages_are_narrow(name):
     assert sizes["float32"] == 2 * sizes["int16"] == 4 * sizes["int8"] > 0
 
 
+@pytest.mark.parametrize(("name", "mapping"), [("mnist_cnn", "pipeline"), ("dtln_lstm", "tensor")])
+def test_partial_sums_do_not_undo_the_saving_in_traffic(name, mapping):
+    model, inputs = with_inputs(name, samples=1)
+    real, int16 = (
+        run_fixed(model, dtype, inputs, "torus:4x4", mapping).traffic.payload_bytes
+        for dtype in ("float32", "int16")
+    )
+    assert int16 < 0.7 * real
+
+
 @pytest.mark.parametrize(
     "name", ["mnist_cnn", pytest.param("ultraface_slim", marks=pytest.mark.slow)]
 )
