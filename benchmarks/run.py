@@ -4,8 +4,9 @@ import argparse
 
 import fabric
 import models
+import training
 
-SUITES = {"fabric": fabric.main, "models": models.main}
+SUITES = {"fabric": fabric.main, "models": models.main, "training": training.main}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,6 +1,6 @@
 """Descends on a model's input, to a minimum of its output or to a root of its equations."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import onnx
@@ -8,6 +8,9 @@ from msgspec import Meta
 
 import neuromachine as nm
 from neuromachine import collectives
+
+if TYPE_CHECKING:
+    from neuromachine.compiler.training.embedding import Differentiable
 
 LENGTHS = 2.0 ** np.arange(3, -13, -1)  # Of a step. The nodes share them out, to try them.
 MEMORY = 8  # The steps from which the curvature is estimated.
@@ -44,8 +47,9 @@ def build(
     advice = "try another start, or a larger --param tolerance"
     with code.forever():
         descent.look()
-        code.activate("abs", sizes, errors)
-        code.require(sizes, "<", np.inf, "the model or its gradient is not finite at this point")
+        code.muladd(sizes, descent.value, 0.0, errors)  # This is NaN unless the value is finite.
+        code.activate("abs", sizes, sizes)
+        code.require(sizes, "<", np.inf, "the model's value or gradient is not finite here")
         code.leave_if(code.holds(sizes, "<=", tolerance), "==", 1)
         with code.when(taken, "==", steps):
             code.fail(
@@ -67,7 +71,7 @@ def build(
 class Descent:
     """Limited-memory BFGS. All nodes keep the same state, and each tries other step lengths."""
 
-    def __init__(self, code: nm.Code, f: Any, x: nm.View, is_root: bool) -> None:
+    def __init__(self, code: nm.Code, f: "Differentiable", x: nm.View, is_root: bool) -> None:
         self.code, self.f, self.x, self.is_root = code, f, x, is_root
         self.value, self.scale, self.length = (code.tensor(()) for _ in range(3))
         self.gradient, self.direction = code.tensor(x.size), code.tensor(x.size)

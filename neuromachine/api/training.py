@@ -91,6 +91,7 @@ class Training:
     def request(self) -> dict[str, Any]:
         request = self.build.request()
         del request["calibrate"]
+        request["params"].pop("samples", None)
         return {"command": "train", **request, "labels": origin(self.labels), **self._options}
 
     @cached_property

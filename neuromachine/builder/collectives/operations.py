@@ -75,8 +75,7 @@ def all_reduce(code: Code, x: View, function: str = "sum") -> None:
     """
     lane_function, x = _lane_function(function), _as_rows(x)
     rows, topology = x.fixed_shape[0], code.topology
-    estimates = Estimates(code.settings, x.size_bytes)
-    if rows >= topology.count and estimates.rings_ps() < estimates.tree_ps():
+    if is_long(code, x):
         reduce_scatter(code, x, function)
         all_gather(code, x)
         return
@@ -88,6 +87,12 @@ def all_reduce(code: Code, x: View, function: str = "sum") -> None:
         with tree.parent() as parent:
             post(code, x, parent)
     _descend(code, x, centre, Binomial)
+
+
+def is_long(code: Code, x: View) -> bool:
+    """Whether `all_reduce` of these rows is `reduce_scatter` and `all_gather`, and not a tree."""
+    estimates = Estimates(code.settings, x.size_bytes)
+    return x.fixed_shape[0] >= code.topology.count and estimates.rings_ps() < estimates.tree_ps()
 
 
 def barrier(code: Code) -> None:

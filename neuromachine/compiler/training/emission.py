@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuromachine.builder import Builder, Code, Variable, collectives
+from neuromachine.builder import Builder, Code, Variable
 from neuromachine.builder.arithmetic import Number, modulo, over, plus, times
 from neuromachine.isa.image import Image
 from neuromachine.isa.table import HOST
@@ -18,22 +18,22 @@ from .batches import batch_of, micro_batch_of, share_of
 from .learner import LOSS
 from .phases import Operations, backward_layer
 from .plan import Course, Plan
-from .storage import Resident, declare_memory
+from .storage import declare_memory
+from .update import update
 
-ALL_REDUCE, UPDATE = "(all-reduce)", "(update)"
 ADVICE = "try a smaller --rate, or scale the inputs to about 1"
 
 
-def emit(plan: Plan, course: Course | None = None) -> Image:
-    """The image of the plan's course. That of another is a trial, which can run timing-only."""
-    return _Emitter(plan, course or plan.course).image()
+def emit(plan: Plan, trial: Course | None = None) -> Image:
+    """The image of the plan's course, or of a shorter one that is to run timing-only."""
+    return _Emitter(plan, trial).image()
 
 
 class _Emitter:
-    def __init__(self, plan: Plan, course: Course) -> None:
-        self.plan, self.course = plan, course
+    def __init__(self, plan: Plan, trial: Course | None) -> None:
+        self.plan, self.course, self.has_values = plan, trial or plan.course, trial is None
         self.phases = plan.phases if plan.rounds == plan.window == 1 else plan.phases.accumulating()
-        self.builder = Builder(course.settings)
+        self.builder = Builder(self.course.settings)
         nodes = plan.nodes.reshape(plan.mapping.replicas, -1)
         self.writers = Writers.on_nodes(self.builder, self.phases.schedule, nodes)
         peers = dict(enumerate(nodes[0].tolist()))
@@ -67,7 +67,7 @@ class _Emitter:
                         self._write_micro_batch(operations, shares, rounds, turns)
             self._write_once(phases.finish)
             for slot, resident in self.residents.items():
-                self._update(self.slots[slot].code, resident, counts[slot])
+                update(self.plan, self.slots[slot].code, resident, counts[slot])
         with ExitStack() as conditions:
             if plan.mapping.replicas > 1:
                 code = self.slots[0].code
@@ -112,7 +112,7 @@ class _Emitter:
                 self._receive_samples(operation)
                 continue
             self.writers.write([operation])
-            if with_host and self.course is plan.course:
+            if with_host and self.has_values:
                 self._check_loss(operation)
 
     def _receive_samples(self, operation: Operation) -> None:
@@ -132,23 +132,6 @@ class _Emitter:
         with code.layer(LOSS):
             code.reduce("max", largest := code.tensor(()), losses)
             code.require(largest, "<", np.inf, reason)
-
-    def _update(self, code: Code, resident: Resident, count: Number) -> None:
-        """The gradient is a sum over `count` samples, of which the mean is wanted."""
-        (weights, gradient), rate, momentum = resident, self.course.rate, self.course.momentum
-        if self.plan.mapping.replicas > 1:
-            with code.layer(ALL_REDUCE):
-                collectives.all_reduce(code, gradient)
-        factor = code.tensor(())
-        with code.layer(UPDATE):
-            code.lane("div", factor, 1.0 if momentum else -rate, count)
-            if momentum:
-                velocity = code.tensor(weights.size, name="(velocity)")
-                code.lane("mul", velocity, velocity, momentum)
-                code.muladd(velocity, gradient, factor, velocity)
-                code.muladd(weights, velocity, -rate, weights)
-            else:
-                code.muladd(weights, gradient, factor, weights)
 
     def _write_host(self) -> None:
         """Feed each round before the losses of the one before it are in, then take the weights."""

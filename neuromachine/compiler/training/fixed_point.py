@@ -12,21 +12,19 @@ from ..frontend.functions import activate, reduce
 from ..frontend.graph import Graph, Part, loops
 from ..frontend.values import Value, lanes, produce
 from ..primitives import Access, Contract, Index, Map, Network, Per, Primitive, Reduce, Tensor
-from .learner import forward_pass
+from .learner import backward_pass, forward_pass
 
 _LARGEST = 32767
 _LEAST_REACH = 1e-30  # For a tensor of zeros. Its reciprocal times `_LARGEST` is still finite.
 
 
 def in_int16(network: Network) -> Network:
-    """The network with int16 products, its forward pass first."""
-    forward = forward_pass(network)
-    earlier = set(map(id, forward))
+    """The network with int16 products. Multiplying by a single number is not one."""
     quantiser = _Quantiser()
-    quantiser.add(forward)
+    quantiser.add(forward_pass(network))
     # A later micro-batch's forward pass may come between these two, and replace the scales.
-    quantiser.forget(Per.MICRO_BATCH)
-    quantiser.add([each for each in network.primitives if id(each) not in earlier])
+    quantiser.forget_values()
+    quantiser.add(backward_pass(network))
     return replace(network, primitives=tuple(quantiser.graph.primitives))
 
 
@@ -45,11 +43,9 @@ class _Quantiser:
             else:
                 self.graph.primitives.append(primitive)
 
-    def forget(self, per: Per) -> None:
+    def forget_values(self) -> None:
         self.narrowed = {
-            tensor: narrow
-            for tensor, narrow in self.narrowed.items()
-            if tensor.value is not None or tensor.per > per
+            tensor: narrow for tensor, narrow in self.narrowed.items() if tensor.is_shared
         }
 
     def _product(self, primitive: Contract) -> None:

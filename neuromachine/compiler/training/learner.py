@@ -1,7 +1,7 @@
 """A model, its loss and its data, as the primitives of one sample's forward and backward pass."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx
@@ -30,7 +30,8 @@ _KEEPING_ORDER = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 class Learner:
     """The network's outputs are the sample's `LOSS`, and each weight's gradient by its name.
 
-    `weights` has their first values, and `data` a row of each input for every sample.
+    All of its forward pass comes first. `weights` has their first values, and `data` a row of each
+    input for every sample.
     """
 
     network: Network
@@ -50,6 +51,11 @@ class Learner:
 
 def forward_pass(network: Network) -> tuple[Primitive, ...]:
     return needed(network.primitives, [network.outputs[LOSS]])
+
+
+def backward_pass(network: Network) -> tuple[Primitive, ...]:
+    forward = {each.result.tensor for each in forward_pass(network)}
+    return tuple(each for each in network.primitives if each.result.tensor not in forward)
 
 
 def learner(
@@ -158,4 +164,5 @@ def _with_gradients(
     outputs |= {weight.name: gradient.tensor for weight, gradient in gradients.items()}
     primitives = within_loop_limit(needed(graph.primitives, outputs.values()))
     shown_as = walk.network().shown_as
-    return prepare(Network(walk.inputs, outputs, tuple(primitives), True, shown_as))
+    network = prepare(Network(walk.inputs, outputs, tuple(primitives), True, shown_as))
+    return replace(network, primitives=forward_pass(network) + backward_pass(network))

@@ -18,7 +18,7 @@ from .learner import forward_pass
 from .plan import Course, Plan
 
 _PURE = ("data", "tensor", "pipeline")
-_STEPS_TIMED = 3
+_STEPS_TIMED = 2
 
 
 def compile_course(course: Course, asked: str, predict: Predict) -> Image:

@@ -50,14 +50,9 @@ class Course:
 
     @cached_property
     def network(self) -> Network:
-        """In the machine's number format, with all of the forward pass first."""
+        """In the machine's number format."""
         network = self.learner.network
-        if self.settings.coprocessor.format == "int16":
-            return in_int16(network)
-        forward = forward_pass(network)
-        earlier = set(map(id, forward))
-        backward = (each for each in network.primitives if id(each) not in earlier)
-        return replace(network, primitives=(*forward, *backward))
+        return in_int16(network) if self.settings.coprocessor.format == "int16" else network
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,6 +72,14 @@ def test_momentum_and_a_last_batch_shorter_than_the_machine(mapping, channels):
     assert_like_sgd(machine, perceptron(), NETWORK, X, CLASSES, mapping, **options)
 
 
+@pytest.mark.parametrize("momentum", [0, 0.9])
+def test_with_a_long_all_reduce_each_node_moves_its_share_of_the_weights(momentum):
+    machine = nm.Machine(topology="grid:3x2", settings={"link.bandwidth_mb_s": 10})
+    options = {"epochs": 3, "batch": 10, "rate": 0.05, "momentum": momentum}
+    result = assert_like_sgd(machine, perceptron(), NETWORK, X, CLASSES, "data", **options)
+    assert result.result["traffic_per_step"]["messages"] == 2 * 6 * 3
+
+
 @pytest.mark.parametrize(
     ("loss", "labels"),
     [
@@ -175,7 +183,7 @@ def test_code_and_weights_are_loaded_once_whatever_the_number_of_steps(mapping):
 def test_a_perceptron_learns_digits(number_format, digits, tmp_path):
     (images, labels), trained = digits, tmp_path / "trained.onnx"
     machine = nm.Machine(topology="grid:2", settings={"coprocessor.format": number_format})
-    options = {"epochs": 6, "batch": 100, "rate": 0.1, "momentum": 0.9}
+    options = {"epochs": 8, "batch": 200, "rate": 0.3, "momentum": 0.9}
     machine.train("mlp", images[:4000], labels[:4000], output=trained, **options)
     scores = oracle(trained, {"x": images[4000:]})["y"]
     assert (scores.argmax(axis=1) == labels[4000:]).mean() >= 0.92

@@ -61,6 +61,12 @@ MAP = {
     "twice the same": ((4,), "a = Add(u, b) c = Add(a, w) y = Mul(c, c)", {"b": (4,), "w": (4,)}),
     "prelu": ((3, 4), "y = PRelu(u, w)", {"w": (3, 1)}),
     "layer norm": ((2, 6), "y = LayerNormalization(u, w, b)", {"w": (6,), "b": (6,)}),
+    "batch norm": (
+        (2, 3, 3),
+        """m = Constant<value_floats=[0.5, -1.0]>() v = Constant<value_floats=[2.0, 0.5]>()
+        a = Conv(u, w) y = BatchNormalization(a, scale, b, m, v)""",
+        {"w": (2, 2, 2, 2), "scale": (2,), "b": (2,)},
+    ),
     "flat": ((5,), "a = Mul(u, w) b = Floor(a) y = Add(b, u)", {"w": (5,)}),
 }
 REDUCE = {
