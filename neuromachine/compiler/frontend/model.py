@@ -146,9 +146,9 @@ def has_independent_rows(
     if single.obstacles or single.wanted:
         return False
     size = rows.probe_size(single.steps, batch)
-    probe = source.walk(shapes, size)
-    return (
-        not probe.obstacles
-        and rows.same_steps(single.steps, probe.steps, size)
-        and rows.keeps_rows_apart(probe.network(), size)
-    )
+    # A constant such as "the batch is even" may agree in one row and the probe, but not in `batch`.
+    walks = {count: source.walk(shapes, count) for count in {size, batch} - {1}}
+    return all(
+        not walk.obstacles and rows.same_steps(single.steps, walk.steps, count)
+        for count, walk in walks.items()
+    ) and rows.keeps_rows_apart(walks[size].network(), size)

@@ -1,8 +1,8 @@
 """Decides whether the rows of a batch may go through a model one at a time.
 
-The model is lowered twice: for one row, and for a probe batch whose size shares no factor with
-any length in the first. Rows are independent if both ran the same nodes with the same constants,
-and if in the probe each row of every result comes from that row of the arguments alone.
+The model is lowered for one row, for the given rows, and for a probe batch whose size shares no
+factor with any length in the first. Rows are independent if all ran the same nodes with the same
+constants, and if in the probe each row of every result comes from that row of the arguments alone.
 """
 
 from collections.abc import Sequence

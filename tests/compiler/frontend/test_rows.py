@@ -149,3 +149,13 @@ def test_a_scalar_output_gains_an_axis_only_for_further_samples():
     model = build_model([node("ReduceSum", "x", keepdims=0)], {"x": reals(1, 6)})
     assert not lowered(model, {"x": reals(1, 6)}).streamed
     assert lowered(model, {"x": reals(3, 6)}).streamed
+
+
+def test_a_constant_that_differs_only_for_the_given_rows_is_noticed():
+    nodes = [
+        *BATCH,
+        node("Mod", "batch two", "is_odd"),
+        node("Cast", "is_odd", "real", to=1),
+        node("Add", "x real"),
+    ]
+    check(with_free_rows(nodes), {"x": reals(4, 6)})
