@@ -16,7 +16,7 @@ from ..streaming import Step
 from ..writing import Writers
 from .batches import batch_of, micro_batch_of, share_of
 from .learner import LOSS
-from .phases import Operations, backward_layer
+from .phases import Operations
 from .plan import Course, Plan
 from .storage import declare_memory
 from .update import update
@@ -47,10 +47,7 @@ class _Emitter:
         self._write_nodes()
         self._write_host()
         self.builder.samples = self.course.order.size
-        layers = [work.split.primitive.layer for work in self.plan.work]
-        ran = {each.layer for each in (*self.phases.forward, *self.phases.backward)}
-        order = [*dict.fromkeys(layers), *map(backward_layer, reversed(dict.fromkeys(layers)))]
-        self.builder.layers = [layer for layer in order if layer in ran]
+        self.builder.layers = [each.layer for each in (*self.phases.forward, *self.phases.backward)]
         return self.builder.image()
 
     def _write_nodes(self) -> None:

@@ -95,11 +95,10 @@ def _by_pass(splits: Sequence[Split]) -> tuple[list[Split], list[Split]]:
 
 
 def _of_backward_pass(operations: Operations) -> Operations:
-    return [replace(each, layer=backward_layer(each.layer)) for each in operations]
-
-
-def backward_layer(layer: str) -> str:
-    return layer if layer == LOSS else f"{layer} (backward)"
+    return [
+        each if each.layer == LOSS else replace(each, layer=f"{each.layer} (backward)")
+        for each in operations
+    ]
 
 
 class _Scheduler(Scheduler):
