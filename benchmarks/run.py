@@ -6,7 +6,14 @@ import fabric
 import models
 import training
 
-SUITES = {"fabric": fabric.main, "models": models.main, "training": training.main}
+import programs
+
+SUITES = {
+    "fabric": fabric.main,
+    "models": models.main,
+    "programs": programs.main,
+    "training": training.main,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -11,6 +11,7 @@ from neuromachine.programs._tableau import Side, exchange
 STRICT, LOOSE = 5e-6, 2e-5
 ATTEMPTS = [(3e-7 / 3**k, STRICT) for k in range(4)] + [(2e-6 / 2**k, LOOSE) for k in range(8)]
 PIVOTS_PER_VARIABLE = 5  # In one phase of one attempt.
+JITTER = 10  # How far above their noise tied values are raised.
 PIVOT_MARGIN = 10  # How far above the noise of its line a pivot must be.
 NOT_CONVERGED = (
     "the simplex method did not converge: the problem is too ill-conditioned for float32; "
@@ -51,6 +52,7 @@ def make_feasible(own: Side, other: Side, impossible: str) -> None:
     code = own.code
     own.refresh()
     code.activate("relu", other.values, other.values)
+    loosen_ties(other)
     with code.repeat(PIVOTS_PER_VARIABLE * own.variables.size):
         code.leave_if(code.holds(own.values, ">=", 0), "==", 1)
         p = steepest(own)
@@ -63,6 +65,15 @@ def make_feasible(own: Side, other: Side, impossible: str) -> None:
             with code.when(gains_for_ever(other, p, own.b), "==", 1):
                 code.fail(impossible)
             code.copy(own.values[p], 0)  # Only rounding made it negative.
+
+
+def loosen_ties(side: Side) -> None:
+    """Raise the values a little and unequally, or pivots on zeros could go round in circles."""
+    code, shares = side.code, side.spare
+    code.enumerate(shares, shares.size)
+    code.lane("mul", shares, shares, JITTER / shares.size)
+    code.lane("mul", shares, shares, side.noise)
+    code.muladd(side.values, shares, side.peaks, side.values)
 
 
 def steepest(side: Side) -> nm.Variable:
@@ -118,7 +129,8 @@ def is_optimal(primal: Side, dual: Side) -> nm.Variable:
     feasible = primal.is_feasible() & dual.is_feasible()
     gap, margin = total(code, primal.tolerance, (primal.x, dual.b), (dual.x, primal.b))
     code.activate("abs", gap, gap)
-    return feasible & code.holds(gap, "<=", margin)
+    code.lane("sub", gap, gap, margin)  # If both have overflowed, this is NaN and does not pass.
+    return feasible & code.holds(gap, "<=", 0)
 
 
 def rebuild(primal: Side, dual: Side) -> None:

@@ -15,6 +15,8 @@ WEIGHT_BYTES = 16  # A complex weight is four real ones.
 def build(job: nm.Job, *, n: Count = 64) -> nm.Image:
     """`n` is the side of the example. Complex numbers are pairs along a last axis."""
     arrays = nm.take_inputs(job, lambda random: {"x": random.normal(size=(n, n))}, x="n? m")
+    if np.abs(arrays["x"]).sum(dtype=np.float64) > np.finfo(np.float32).max:
+        raise nm.InputError("the sum of the magnitudes of x is too large for float32; rescale it")
     shape, builder = arrays["x"].shape, nm.Builder(job.settings)
     code = builder.code()
     rows, columns = nm.Share(code, shape[0]), nm.Share(code, shape[1])
