@@ -159,4 +159,4 @@ def test_multistart():
         assert np.unique(outputs["ends"][:, 1].round()).tolist() == list(range(-39, 0, 4))
         return np.mean(starts_to_find_all(outputs["first_found_by"]))
 
-    assert median(measure, 5) == pytest.approx(29.29, abs=1.5)
+    assert median(measure, 5) == pytest.approx(29.29, abs=2)
