@@ -14,6 +14,8 @@ from .table import MAX_RANK
 
 Array: TypeAlias = NDArray[Any]
 
+# Ends the name of an output that the user sees under an input's name. Segments' names must differ.
+ECHO = " (echo)"
 _MOST_AXES = 4 * MAX_RANK
 _SHOWN_TYPES = (
     *("bool", "float16", "float32", "float64"),

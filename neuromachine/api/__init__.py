@@ -22,7 +22,7 @@ from neuromachine.simulation.ranks import world
 from neuromachine.simulation.result import Result
 
 from .machine import Machine
-from .models import compile_model
+from .models import compile_model, differentiate
 
 __all__ = [
     "ANY",
@@ -44,6 +44,7 @@ __all__ = [
     "View",
     "check_memory",
     "compile_model",
+    "differentiate",
     "summary",
     "to_json",
     "unknown",

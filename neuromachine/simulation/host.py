@@ -7,7 +7,7 @@ import numpy as np
 
 from neuromachine.builder import InputForm, bind_inputs, name_inputs, random_input
 from neuromachine.errors import InputError
-from neuromachine.isa.image import Array, Image, Port, Segment, check_port
+from neuromachine.isa.image import ECHO, Array, Image, Port, Segment, check_port
 from neuromachine.isa.limits import check_memory, check_samples
 
 from .result import Column
@@ -44,7 +44,7 @@ class Host:
 
     def outputs(self) -> dict[str, Array]:
         ports = () if self._timing_only else self._image.outputs
-        return {port.name: self._shown(port) for port in ports}
+        return {port.name.removesuffix(ECHO): self._shown(port) for port in ports}
 
     def _check_ports(self) -> None:
         """The engine relies on each port's having a tensor of its own."""
