@@ -8,6 +8,7 @@ ACTIVATED = PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
 OPEN_MPI := OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 	OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 PYTEST := OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses auto
+WITH_RANKS := cluster or (not slow and (mpirun or rank))
 TYPED := build/typed
 # A whole copy of the package. Python is not built for the sanitizer, whose library must come first.
 CHECKED := build/checked
@@ -15,7 +16,7 @@ SANITIZED := PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/$(CHECKED):$(CURDIR)/tests" 
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)"
 
-.PHONY: demo build test test-slow test-checked checked fuzz lint bench check-packaging clean
+.PHONY: demo build test test-slow test-open-mpi mpich test-checked checked fuzz lint bench check-packaging clean
 
 demo: build $(VENV)/mpi.done
 	@$(OPEN_MPI) $(ACTIVATED) mpirun -n 2 neuromachine run mlp --topology torus:4x4
@@ -28,13 +29,22 @@ test: build $(VENV)/mpi.done $(VENV)/group-test.done
 test-slow: build $(VENV)/mpi.done $(VENV)/group-test.done
 	$(PYTEST) -m slow $(ARGS)
 
+# Runs the tests that start ranks under Debian's Open MPI, even if the environment has MPICH.
+test-open-mpi: build $(VENV)/group-test.done
+	MPIRUN=mpirun.openmpi MPI4PY_LIBMPI=libmpi.so.40 $(PYTEST) \
+		tests/cluster tests/cli/test_under_mpirun.py tests/simulation -k "$(WITH_RANKS)" $(ARGS)
+
+# From here on, the environment uses PyPI's MPICH in place of the site's MPI.
+mpich: $(VENV)/pip.done
+	$(PIP) install mpich
+
 checked: $(VENV)/group-build.done
 	NEUROMACHINE_CHECKED=1 $(VENV)/bin/python setup.py --quiet build --build-lib $(CHECKED) \
 		--build-temp $(CHECKED)-objects
 
 test-checked: build checked $(VENV)/mpi.done $(VENV)/group-test.done
 	$(SANITIZED) NEUROMACHINE_CHECKED=1 $(PYTEST) --capture sys -m "not slow" \
-		tests/ext tests/simulation tests/fuzz $(ARGS)
+		tests/test_limits.py tests/ext tests/simulation tests/fuzz $(ARGS)
 
 fuzz: build checked
 	$(SANITIZED) OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m fuzz $(ARGS)

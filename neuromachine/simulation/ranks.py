@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+import warnings
 from array import array
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -15,7 +16,8 @@ from neuromachine.errors import InputError, NeuromachineError
 T = TypeVar("T")
 
 # Set by the launchers of Open MPI, of MPICH and its relatives, and by Slurm.
-_SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
+_OPEN_MPI_SIZE = "OMPI_COMM_WORLD_SIZE"
+_SIZE_VARIABLES = (_OPEN_MPI_SIZE, "PMI_SIZE")
 _LAUNCHER_VARIABLES = (*_SIZE_VARIABLES, "PMIX_RANK")
 _POLLS_BEFORE_SLEEPING = 20_000
 
@@ -51,13 +53,10 @@ class Ranks:
 
 class MpiRanks(Ranks):
     def __init__(self) -> None:
-        try:
-            from mpi4py import MPI
-            from mpi4py.util import pkl5
-        except (ImportError, RuntimeError) as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(f"started by an MPI launcher, but mpi4py failed: {cause}") from None
-        self._world = MPI.COMM_WORLD.Dup()
+        mpi = _start_mpi()
+        from mpi4py.util import pkl5
+
+        self._world = mpi.COMM_WORLD.Dup()
         self._objects = pkl5.Intracomm(self._world)  # Passes arrays above 2 GB too.
         self.index, self.count = self._world.rank, self._world.size
         self._shared_error: BaseException | None = None
@@ -121,6 +120,32 @@ class MpiRanks(Ranks):
             self._world.Abort(1)
 
 
+def _start_mpi() -> Any:
+    """mpi4py's `MPI`, initialised, unless the launcher belongs to another MPI than the library."""
+    try:
+        import mpi4py
+
+        mpi4py.rc(initialize=False, finalize=True)
+        with warnings.catch_warnings(action="ignore"):  # It suspects what is explained below.
+            from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"started by an MPI launcher, but mpi4py failed: {cause}") from None
+    launched = max(int(os.environ.get(name, 1)) for name in _SIZE_VARIABLES)
+    library, version = MPI.get_vendor()
+    # MPICH would abort under Open MPI's launcher. Otherwise a stranger starts, and is alone.
+    matches = library == "Open MPI" or _OPEN_MPI_SIZE not in os.environ
+    if matches and not MPI.Is_initialized():
+        MPI.Init_thread()
+    if not matches or launched > MPI.COMM_WORLD.size:
+        raise InputError(
+            "the launcher belongs to another MPI than the library that mpi4py found "
+            f"({library} {'.'.join(map(str, version))}), so the ranks cannot work together. Use "
+            "that library's mpirun, or point MPI4PY_LIBMPI at the launcher's library"
+        )
+    return MPI
+
+
 def _wait(request: Any) -> None:
     """MPI's own waits spin, which starves the other ranks when they outnumber the cores."""
     polls = 0
@@ -148,11 +173,4 @@ def world() -> Ranks:
     if not any(name in os.environ for name in _LAUNCHER_VARIABLES):
         return SOLO
     ranks = MpiRanks()
-    launched = max(int(os.environ.get(name, 1)) for name in _SIZE_VARIABLES)
-    if launched > ranks.count:
-        raise InputError(
-            f"{launched} ranks were launched, but each is alone: the launcher belongs to another "
-            "MPI than the library that mpi4py found. Use that library's mpirun, or point "
-            "MPI4PY_LIBMPI at the launcher's library"
-        )
     return ranks if ranks.count > 1 else SOLO

@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 TIMEOUT_S = 120
@@ -18,31 +20,50 @@ OPEN_MPI = {
 
 
 def mpirun():
-    """The launcher of the MPI that mpi4py loads: the `mpich` wheel's if it is installed."""
-    found = shutil.which("mpirun", path=Path(sys.executable).parent) or shutil.which("mpirun")
+    """The launcher of the MPI that mpi4py loads: `MPIRUN`, else the `mpich` wheel's, else any."""
+    found = os.environ.get("MPIRUN") or wheel_mpirun() or shutil.which("mpirun")
     assert found, "there is no mpirun: run `make test`, or `pip install mpich`"
     return found
 
 
-def run_python(*arguments, ranks=None, cwd=None, timeout=TIMEOUT_S):
-    """Run Python, under mpirun if `ranks` is given. Returns `returncode`, `stdout` and `stderr`."""
-    launcher = [mpirun(), "-n", str(ranks)] if ranks else []
-    command = [*launcher, sys.executable, *map(str, arguments)]
+def wheel_mpirun():
+    return shutil.which("mpirun", path=Path(sys.executable).parent)
+
+
+@contextmanager
+def started(command, cwd=None, **variables):
+    """A process with its output in pipes. It is ended with the block, if it is still there."""
     with subprocess.Popen(
-        command,
+        list(map(str, command)),
         cwd=cwd,
-        env=OPEN_MPI | {"OPENBLAS_NUM_THREADS": "1"} | dict(os.environ),
+        env=OPEN_MPI | {"OPENBLAS_NUM_THREADS": "1"} | dict(os.environ) | variables,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         encoding="utf-8",
+        # A shell's background job ignores Ctrl-C, and its children would too.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            stdout, stderr = process.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
+            yield process
+        finally:
             process.terminate()  # Unlike a kill, this lets mpirun end its ranks.
-            raise
+
+
+def run_to_end(command, cwd=None, timeout=TIMEOUT_S, **variables):
+    """Returns `returncode`, `stdout` and `stderr`."""
+    with started(command, cwd, **variables) as process:
+        stdout, stderr = process.communicate(timeout=timeout)
     return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+
+def python(*arguments, ranks=None):
+    """The command that runs Python, under mpirun if `ranks` is given."""
+    return [*([mpirun(), "-n", ranks] if ranks else []), sys.executable, *arguments]
+
+
+def run_python(*arguments, ranks=None, **options):
+    return run_to_end(python(*arguments, ranks=ranks), **options)
 
 
 def run_command(*arguments, **options):
