@@ -27,7 +27,7 @@ cdef class Dispatcher:
     cdef int* choices
     cdef Interface* interfaces  # Indexed by node id.
     cdef int64_t setup_ps
-    cdef Period injection_period, ejection_period
+    cdef Period injection_period, link_period
 
     def __cinit__(self, Engine engine, settings):
         link = settings.link
@@ -38,7 +38,7 @@ cdef class Dispatcher:
         self.wormhole = link.switching == "wormhole"
         self.choices = <int*>engine.arena.allocate(self.fabric.degree * sizeof(int))
         self.interfaces = <Interface*>engine.per_node(sizeof(Interface))
-        self.one_port, self.ejection_period = link.ports == "one", period_of(link.byte_ps)
+        self.one_port, self.link_period = link.ports == "one", period_of(link.byte_ps)
         self.setup_ps = link.injection_setup_ps
         self.injection_period = period_of(link.injection_byte_ps)
 
@@ -99,9 +99,10 @@ cdef class Dispatcher:
         cdef int64_t* free_at = &self.interfaces[message.source].injection_free_at
         cdef int64_t start = max(now, free_at[0])
         cdef int64_t passing_ps = duration(self.injection_period, packet.wire_bytes)
-        cdef int64_t wire_ps = duration(self.fabric.links[link].byte_period, packet.wire_bytes)
         free_at[0] = min(start + passing_ps + self.setup_ps, END_OF_TIME)
-        start += max(passing_ps - wire_ps, 0)
+        packet.tail_ps = start + passing_ps
+        # It asks for a link no sooner than it must, so as not to hold it while it trickles in.
+        start += max(passing_ps - duration(self.link_period, packet.wire_bytes), 0)
         if start == now:
             return self.dispatch(packet, message.source, now)
         return self.move(packet, start, LINKS, DISPATCH, message.source, -1)
@@ -186,7 +187,7 @@ cdef class Dispatcher:
         cdef int64_t* free_at = &self.interfaces[header.target].ejection_free_at[header.network]
         if not packet.is_ejected:
             packet.is_ejected = True
-            free_at[0] = max(now, free_at[0] + duration(self.ejection_period, packet.wire_bytes))
+            free_at[0] = max(now, free_at[0] + duration(self.link_period, packet.wire_bytes))
             if free_at[0] > now:
                 return self.move(packet, free_at[0], DELIVERIES, ADD_PACKET, header.target, -1)
         self.reassembly.add_packet(header.source, header.target, header.network, header.number, now)

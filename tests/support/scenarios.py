@@ -17,6 +17,7 @@ from neuromachine.simulation import PATTERNS, replay, run_pattern, simulate
 from neuromachine.simulation.ranks import world
 
 TOPOLOGIES = ["ring:2", "ring:5", "torus:2x2", "torus:3x4", "grid:3x3", "hypercube:3", "grid:1"]
+TOPOLOGIES.append("edges:0-1,1-2,2-0,2-3,3-4")
 
 
 def random_settings(rng, topologies=TOPOLOGIES):
@@ -34,7 +35,27 @@ def random_settings(rng, topologies=TOPOLOGIES):
         "host.preloaded": rng.random() < 0.5,
         "coprocessor.lanes": rng.choice([64, 2**16]),
     }
+    if rng.random() < 0.5:
+        settings |= random_links(rng, topology, settings["link.switching"])
     return nm.Machine(topology=topology, settings=settings).settings
+
+
+def random_links(rng, topology, switching):
+    """Settings that take packets off the fabric's short path."""
+    last = nm.Machine(topology=topology).topology.count - 1
+    acknowledges = ["overlapped", "after-byte"] * (switching == "store-and-forward")
+    directions = ["one-way", "opposed"] * topology.startswith(("torus", "ring"))
+    overrides = [{"source": last, "latency_ns": 2}, {"target": 0, "bandwidth_mb_s": 100}]
+    return {
+        "link.routing": rng.choice(["dimension-order", "adaptive", "valiant"]),
+        "link.directions": rng.choice(["both", *directions]),
+        "link.overrides": rng.sample(overrides, rng.randrange(3)),
+        "link.ports": rng.choice(["all", "one"]),
+        "link.injection_mb_s": rng.choice([0, 200]),
+        "link.injection_setup_ns": rng.choice([0, 10]),
+        "link.acknowledge": rng.choice(["none", *acknowledges]),
+        "host.other_nodes": rng.choice([[], [last], "all"]),
+    }
 
 
 def random_program(rng, settings, python_nodes=()):
