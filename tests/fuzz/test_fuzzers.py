@@ -16,9 +16,7 @@ INPUTS = 3000
 def test_mutated_inputs_are_accepted_or_refused(reader, tmp_path):
     outcomes, faults = run(reader, range(INPUTS // inputs_per_case(reader)), tmp_path)
     assert not faults
-    assert (
-        outcomes["accepted"] > INPUTS / 20
-    )  # Or they would test only the first check.
+    assert outcomes["accepted"] > INPUTS / 20  # Or they would test only the first check.
 
 
 @pytest.mark.parametrize(("start", "text"), assembler.PROGRAMS)
