@@ -45,8 +45,13 @@ def random_links(rng, topology, switching):
     last = nm.Machine(topology=topology).topology.count - 1
     acknowledges = ["overlapped", "after-byte"] * (switching == "store-and-forward")
     directions = ["one-way", "opposed"] * topology.startswith(("torus", "ring"))
-    overrides = [{"source": last, "latency_ns": 2}, {"target": 0, "bandwidth_mb_s": 100}]
+    latency_ns = rng.choice([640, 3000])  # With a short one, ranks would meet for every event.
+    overrides = [
+        {"source": last, "latency_ns": latency_ns / 3},
+        {"target": 0, "bandwidth_mb_s": 100},
+    ]
     return {
+        "link.latency_ns": latency_ns,
         "link.routing": rng.choice(["dimension-order", "adaptive", "valiant"]),
         "link.directions": rng.choice(["both", *directions]),
         "link.overrides": rng.sample(overrides, rng.randrange(3)),
