@@ -7,7 +7,9 @@ from msgspec import Meta
 
 import neuromachine as nm
 
-Count = Annotated[int, Meta(ge=1)]
+Count = Annotated[int, Meta(ge=1, le=10**9)]  # Of steps, which take time but no memory.
+Rows = Annotated[int, Meta(ge=1, le=10**6)]
+Side = Annotated[int, Meta(ge=1, le=2**14)]  # Of a matrix that may be square.
 Positive = Annotated[float, Meta(ge=1e-30, le=1e30)]
 Tolerance = Annotated[float, Meta(gt=0, lt=1)]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count, Positive
+from neuromachine.programs._numerical import Positive, Rows, Side
 
 BLOCK = 64
 SAMPLES, PEAK, WEIGHTS = range(3)  # Tags.
@@ -17,7 +17,7 @@ DIVERGED = "the filter diverged: its error is far above the desired signal; give
 
 
 def build(
-    job: nm.Job, *, taps: Count = 16, step: Positive | None = None, n: Count = 4096
+    job: nm.Job, *, taps: Side = 16, step: Positive | None = None, n: Rows = 4096
 ) -> nm.Image:
     """Without `step`, it follows the signal's power. `n` is the length of the example."""
     arrays = nm.take_inputs(job, lambda random: example(random, n, taps), signal="n", desired="n")

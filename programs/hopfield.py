@@ -7,7 +7,7 @@ from msgspec import Meta
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count
+from neuromachine.programs._numerical import Side
 
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 
@@ -17,9 +17,9 @@ EXACT_SUMS = 2**23  # Up to here float32 holds 2h + s exactly, on which the stop
 def build(
     job: nm.Job,
     *,
-    neurons: Count = 256,
-    patterns: Count = 10,
-    probes: Count = 8,
+    neurons: Side = 256,
+    patterns: Side = 10,
+    probes: Side = 8,
     noise: Fraction = 0.1,
 ) -> nm.Image:
     """The parameters shape the example: its probes are patterns with a share `noise` flipped."""

@@ -8,11 +8,18 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 import neuromachine as nm
 
+MAX_LAYERS = 10_000
+MAX_WEIGHTS = 500_000_000  # An ONNX model holds 2 GB.
+_COPIES = 5  # Of an array, on its way into the machine.
+
 
 def build(job: nm.Job, *, layers: tuple[int, ...] = (784, 256, 10), samples: int = 64) -> nm.Image:
     """`layers` counts the inputs, then each layer's neurons. Without `x`, `samples` are random."""
     if samples < 1:
         raise nm.InputError(f"samples must be at least 1, not {samples}")
+    nm.check_samples(samples)
+    if not job.inputs:
+        nm.check_memory(_COPIES * 4 * samples * sum(layers[:1]), "the random samples")
     model = perceptron(job, layers)
     # These are the rows that a run without inputs will make, so the plan and the scales suit them.
     inputs = job.inputs or {"x": nm.random_input(job.seed, "x", (samples, layers[0]), "float32")}
@@ -23,6 +30,13 @@ def perceptron(job: nm.Job, layers: tuple[int, ...]) -> ModelProto:
     """Dense layers from `x` to `y`, with ReLU between them and weights that keep the variance."""
     if len(layers) < 2 or min(layers) < 1:
         raise nm.InputError("layers needs two or more positive sizes, such as 784,256,10")
+    count = sum((inputs + 1) * neurons for inputs, neurons in pairwise(layers))
+    if len(layers) > MAX_LAYERS or count > MAX_WEIGHTS:
+        raise nm.InputError(
+            f"that is {len(layers):,} layers with {count:,} weights, and the limits are "
+            f"{MAX_LAYERS:,} and {MAX_WEIGHTS:,}"
+        )
+    nm.check_memory(_COPIES * 4 * count, f"compiling {count:,} weights")
     weights: list[TensorProto] = []
     nodes, x = [], "x"
     for number, (inputs, neurons) in enumerate(pairwise(layers), 1):

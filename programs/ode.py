@@ -6,7 +6,7 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count, Positive, Tolerance
+from neuromachine.programs._numerical import Count, Positive, Rows, Side, Tolerance
 
 Activation = Literal["tanh", "linear", "sigmoid", "arctan", "erf", "relu", "ramp", "abs", "exp"]
 
@@ -32,10 +32,10 @@ def build(
     *,
     activation: Activation = "tanh",
     time: Positive = 1.0,
-    steps: Count = 100,
+    steps: Rows = 100,
     tolerance: Tolerance = 1e-6,
     extra_steps: Count = 10_000,
-    n: Count = 64,
+    n: Side = 64,
 ) -> nm.Image:
     """The trajectory has `steps + 1` rows, from 0 to `time`. `n` is the size of the example."""
     arrays = nm.take_inputs(job, lambda random: example(random, n), a="n n", b="n", start="n")

@@ -12,7 +12,7 @@ from msgspec import Meta
 import neuromachine as nm
 from neuromachine import collectives
 from neuromachine.programs._annealing import cooling, lowest, randomise, sweep
-from neuromachine.programs._numerical import Count
+from neuromachine.programs._numerical import Count, Rows
 
 CITIES = nm.Input("n 2", low=-1e18, high=1e18)  # Their squares must fit float32.
 # The constants suit distances scaled so that the remotest city averages this from the rest.
@@ -25,9 +25,9 @@ def build(
     job: nm.Job,
     *,
     method: Literal["tank", "boltzmann"] = "tank",
-    restarts: Count = 64,
+    restarts: Rows = 64,
     steps: Count | None = None,
-    n: Annotated[int, Meta(ge=3)] = 10,
+    n: Annotated[int, Meta(ge=3, le=2**12)] = 10,
 ) -> nm.Image:
     """`steps` is 2,000 for `tank` and 1,000 for `boltzmann` unless given. `n` sizes the example."""
     data = nm.take_inputs(job, lambda random: {"cities": random.random((n, 2))}, cities=CITIES)

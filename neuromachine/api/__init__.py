@@ -11,7 +11,7 @@ from neuromachine.errors import (
     unknown,
 )
 from neuromachine.isa.image import Image
-from neuromachine.isa.limits import check_memory
+from neuromachine.isa.limits import check_memory, check_samples
 from neuromachine.isa.operands import View
 from neuromachine.isa.table import ANY, HOST
 from neuromachine.machine import Settings, Topology
@@ -43,6 +43,7 @@ __all__ = [
     "TrapError",
     "View",
     "check_memory",
+    "check_samples",
     "compile_model",
     "differentiate",
     "summary",
