@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -74,7 +75,7 @@ def _read(machine: str) -> dict[str, Any]:
         raise unknown("machine", machine, [*preset_names(), "FILE.toml"])
     text = read_text(path)
     try:
-        values = dict(_flattened(tomllib.loads(text)))
+        values = _parsed(text)
         if not values:
             raise InputError("it holds no settings")
         base = values.pop("base", DEFAULT_PRESET)
@@ -86,6 +87,20 @@ def _read(machine: str) -> dict[str, Any]:
         return _merged({} if machine == base else _read(base), changes)
     except ValueError as error:
         raise InputError(f"{machine}: {error}") from None
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        pairs = list(_flattened(tomllib.loads(text)))
+    except tomllib.TOMLDecodeError as error:
+        advice = "; text needs quotes, and true and false are in lower case"
+        raise InputError(f"{error}{advice * ('Invalid value' in str(error))}") from None
+    except RecursionError:
+        raise InputError("its brackets are nested too deeply") from None
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise InputError(f"{key} is set twice; letter case does not tell keys apart")
+    return dict(pairs)
 
 
 def _checked(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -43,12 +43,21 @@ def parse_overrides(value: Any) -> Overrides:
     try:
         if isinstance(value, str):
             value = tomllib.loads(f"overrides = [{value.strip('[] ')}]")["overrides"]
-        return msgspec.convert([value] if isinstance(value, dict) else value, Overrides)
+        tables = [value] if isinstance(value, dict) else value
+        return msgspec.convert(_in_lower_case(tables), Overrides)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         keys = ", ".join(LinkOverride.__struct_fields__)
         raise InputError(
             f"link.overrides must be tables such as {_EXAMPLE}, with keys from {keys}: {error}"
         ) from None
+
+
+def _in_lower_case(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_in_lower_case(key): _in_lower_case(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_in_lower_case, value))
+    return value.lower() if isinstance(value, str) else value
 
 
 def joined(*layers: Overrides) -> Overrides:

@@ -7,23 +7,25 @@ from neuromachine.isa import limits
 from neuromachine.isa.encoding import decode
 from neuromachine.isa.image import Section
 from neuromachine.isa.operands import Label, View
+from neuromachine.machine import Settings
 
-from .part import Part
 from .sections import Assignment
 
 _ENDS = ("halt", "trap", "fail")
 
 
-def check_segments(assignment: Assignment, part: Part) -> None:
-    """Count the segments that a part's nodes are sure to write. The engine counts the rest."""
-    copies = [(section, len(part.owned(nodes))) for section, nodes, _ in assignment.members()]
+def check_segments(
+    assignment: Assignment, settings: Settings, rank_count: int, timing_only: bool
+) -> None:
+    """Count a rank's share of the segments that are sure to be used. The engine counts the rest."""
+    copies = [(section, len(nodes)) for section, nodes, _ in assignment.members()]
     most = sum(count * _own_bytes(each, range(len(each.segments))) for each, count in copies)
-    if most <= limits.usable_memory_bytes():
+    if most // rank_count <= limits.usable_memory_bytes():
         return
-    sizes = [(_own_bytes(each, _surely_used(each, part.timing_only)), n) for each, n in copies]
+    sizes = [(_own_bytes(each, _surely_used(each, timing_only)), count) for each, count in copies]
     # A node that overflows its own memory traps, which says more.
-    fitting = (size * count for size, count in sizes if size <= part.settings.node.memory_bytes)
-    limits.check_memory(sum(fitting), f"the tensors of {len(part.nodes):,} nodes")
+    total = sum(size * count for size, count in sizes if size <= settings.node.memory_bytes)
+    limits.check_memory(total // rank_count, f"the tensors of {settings.fabric.count:,} nodes")
 
 
 def _own_bytes(section: Section, numbers: Collection[int]) -> int:

@@ -55,6 +55,7 @@ def simulate(
 
     def prepare() -> tuple[int, Result | None]:
         nonlocal host
+        check_segments(assignment, settings, ranks.count, timing_only)
         host = Host(program, inputs, seed, timing_only)
         loading = simulate_loading(settings, assignment, _reporter(progress, host))
         if loading and max_time_ps is not None and loading.time_ps > max_time_ps:
@@ -71,7 +72,6 @@ def simulate(
             in_order=bool(generators or processes or not direct),
         )
         part.limit_time(max_time_ps)
-        check_segments(assignment, part)
         return part, Loader(assignment, part, samples).load(host)
 
     def solve() -> Process:

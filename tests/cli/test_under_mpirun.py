@@ -4,6 +4,8 @@ import pytest
 from support.commands import run_command, run_json, run_python
 from support.small_models import save_classifier
 
+import neuromachine as nm
+
 # Only the first rank has the files, as on a cluster whose computers share no disk.
 SCRIPT = """
 import os
@@ -15,6 +17,8 @@ machine = nm.Machine("m.toml")
 model = machine.run("model.onnx", "x.npy", labels="labels.npy", output="y.npz")
 nodes = machine.run("nodes.py", params={"step": 5})
 replay = machine.replay("in.csv", deliveries="out.csv")
+machine.train("model.onnx", "x.npy", "labels.npy", epochs=1, output="trained.onnx")
+assert nm.Machine(topology="edges.csv").run("ring.nmx").traffic.messages == 2
 image = machine.compile("model.onnx", output="m.nmx")
 try:
     machine.run("model.onnx", "absent.npy")
@@ -43,6 +47,8 @@ def test_only_the_first_rank_touches_files(tmp_path):
     save_classifier(tmp_path)
     (tmp_path / "empty").mkdir()
     (tmp_path / "m.toml").write_text('topology = "ring:3"')
+    (tmp_path / "edges.csv").write_text("source,target\n0,1\n")
+    nm.Machine().compile("ring", params={"steps": 1}, output=tmp_path / "ring.nmx")
     (tmp_path / "in.csv").write_text("0,0,1,96\n")
     (tmp_path / "nodes.py").write_text(
         "def main(node, step=0):\n    yield node.work(1)\n    return node.id + step"
@@ -51,6 +57,7 @@ def test_only_the_first_rank_touches_files(tmp_path):
     assert finished.returncode == 0, finished.stderr
     assert not list((tmp_path / "empty").iterdir())
     assert all((tmp_path / name).exists() for name in ("y.npz", "out.csv", "m.nmx"))
+    assert (tmp_path / "trained.onnx").exists()
 
 
 @pytest.mark.parametrize(

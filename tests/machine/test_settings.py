@@ -90,3 +90,25 @@ def test_bad_files_are_named(tmp_path, text, message):
 def test_an_unknown_machine_lists_the_presets():
     with pytest.raises(InputError, match=r"unknown machine 'fast'; .*reference.*FILE\.toml"):
         load_settings("fast")
+
+
+def test_letter_case_does_not_matter_in_a_links_overrides(tmp_path):
+    text = '[[Link.Overrides]]\nSource = 0\nTARGET = "Host"\nLatency_ns = 3'
+    (tmp_path / "m.toml").write_text(text)
+    (override,) = load_settings(tmp_path / "m.toml").link.overrides
+    assert (override.source, override.target, override.latency_ns) == (0, "host", 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[link]\nlatency_ns = 1\nLATENCY_NS = 2", "link.latency_ns is set twice"),
+        ("[host]\npreloaded = True", "line 2.*true and false are in lower case"),
+        ("a = " + "[" * 5000, "nested too deeply"),
+    ],
+    ids=["twice", "True", "nested"],
+)
+def test_a_file_that_cannot_be_taken_as_it_is_typed(tmp_path, text, message):
+    (tmp_path / "m.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_settings(tmp_path / "m.toml")
