@@ -1,9 +1,11 @@
 """The coprocessor: what its instructions cost, and their arithmetic.
 
-`docs/arithmetic.md` specifies the results. Which way a kernel takes depends on shapes, strides and
-types alone, so that they never vary with addresses or with what ran before.
+`docs/coprocessors.md` specifies the costs, and `docs/arithmetic.md` the results. Which way a kernel
+takes depends on shapes, strides and types alone, so that results never vary with addresses or with
+what ran before.
 """
 
+cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.memoryview cimport PyMemoryView_FromMemory
@@ -11,12 +13,15 @@ from libc.math cimport (
     INFINITY, M_2_PI, M_LN2, M_LOG2E, M_PI, atan, copysign, copysignf, cos, fabsf, floorf, fmodf,
     log, logf, powf, rint, rintf, sqrt, sqrtf, truncf,
 )
-from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memmove, memset
 
 from .opcodes cimport *
 from .splitmix cimport draw
+
+from fractions import Fraction
+from math import ceil, prod
 
 import numpy as np
 
@@ -42,6 +47,7 @@ cdef extern from "<float.h>":
 include "kernels/nest.pxi"
 include "kernels/transfer.pxi"
 include "kernels/functions.pxi"
+include "kernels/costs.pxi"
 include "kernels/measure.pxi"
 include "kernels/snapshot.pxi"
 include "kernels/lanes.pxi"
@@ -49,30 +55,128 @@ include "kernels/positions.pxi"
 include "kernels/reduction.pxi"
 include "kernels/matrices.pxi"
 include "kernels/contraction.pxi"
+include "kernels/arrays.pxi"
+include "kernels/analog.pxi"
+
+_KINDS = {
+    "lanes": LANES, "systolic": SYSTOLIC, "bit-serial": BIT_SERIAL, "analog": ANALOG, "none": NONE
+}
 
 
-cdef const char* measure(
-    int opcode, int function, const Operand* operands, int64_t lanes, Work* work
-) noexcept:
-    cdef Operand aligned[3]
-    cdef int table = table_slot(opcode)
-    if not is_instruction(opcode, function):
-        return NOT_AN_INSTRUCTION
-    if table >= 0:
-        if operands[table].rank == 0 or operands[table].extents[0] < 0:
-            return "the table lacks an axis for the index to run along"
-        with_first_row(aligned, operands, table)
-        operands = aligned
-    cdef const char* fault = check(opcode, operands)
-    if not fault:
-        find_cost(opcode, operands, lanes, work)
-    return fault
+@cython.final
+cdef class Unit:
+    """The coprocessor that a machine's nodes have. It keeps no state of any one node's.
+
+    `peak_macs` is the MACs a cycle that no product exceeds. If it `holds_weights`, a product is
+    cheaper when they are in place.
+    """
+
+    def __init__(self, settings):
+        cdef Design* design = &self.design
+        own = settings.coprocessor
+        design.kind, design.lanes = _KINDS[own.kind], own.lanes
+        design.startup_cycles = own.startup_cycles
+        design.fused, design.packed = own.fused, own.packed
+        design.input_bits, design.weight_bits = own.input_bits, own.weight_bits
+        design.rows, design.columns = own.rows, own.columns
+        design.double_buffered = own.double_buffered
+        design.converter_bits, design.noise = own.converter_bits, own.noise
+        self.cycle_ps = settings.node.cycle_ps if design.kind == NONE else own.cycle_ps
+        design.settling_cycles = ceil(Fraction(str(own.settling_ns)) * 1000 / self.cycle_ps)
+        design.write_cycles = ceil(Fraction(str(own.write_ns)) * 1000 / self.cycle_ps)
+        byte_cycles = settings.node.memory_byte_ps / self.cycle_ps
+        design.memory_cycles, design.memory_bytes = byte_cycles.as_integer_ratio()
+        self.holds_weights, self.peak_macs = design.kind == ANALOG, peak_of(design)
+
+    cdef const char* measure(
+        self, int opcode, int function, const Operand* operands, bint weights_in_place, Work* work
+    ) noexcept:
+        cdef Operand aligned[3]
+        cdef Task task
+        cdef int table = table_slot(opcode)
+        if not is_instruction(opcode, function):
+            return NOT_AN_INSTRUCTION
+        if table >= 0:
+            if operands[table].rank == 0 or operands[table].extents[0] < 0:
+                return "the table lacks an axis for the index to run along"
+            with_first_row(aligned, operands, table)
+            operands = aligned
+        cdef const char* fault = check(opcode, operands)
+        if not fault:
+            task.opcode, task.function, task.weights_in_place = opcode, function, weights_in_place
+            find_cost(&self.design, &task, operands, work)
+        return fault
+
+    cdef int execute(
+        self, int opcode, int function, const Operand* operands, uint64_t key, Outcome* outcome
+    ) except -1:
+        outcome.overflows, outcome.fault = 0, NULL
+        if self.design.kind == ANALOG and opcode == OP_CONTRACT and size_of(shape_of(operands, 3)):
+            return run_analog(&self.design, function, operands, key, outcome)
+        return _execute(opcode, function, operands, key, outcome)
+
+    def apply(self, int opcode, int function, operands, uint64_t key, set held):
+        """Run an instruction, and return its cycles, MACs and overflows.
+
+        Operands are NumPy arrays, shaped as views would be, or numbers. A fault is a `ValueError`.
+        `held` starts empty for each node, and remembers the weights that are in place.
+        """
+        cdef tuple given = tuple(operands)
+        cdef Operand described[MAX_OPERANDS]
+        cdef Number numbers[MAX_OPERANDS]
+        cdef Work work
+        cdef Outcome outcome
+        if not is_instruction(opcode, function):
+            raise ValueError(NOT_AN_INSTRUCTION.decode())
+        describe_all(described, numbers, opcode, given)
+        weights = fingerprint(given[2]) if self.holds_weights and opcode == OP_CONTRACT else None
+        outcome.fault = self.measure(opcode, function, described, weights in held, &work)
+        if not outcome.fault:
+            self.execute(opcode, function, described, key, &outcome)
+        if outcome.fault:
+            raise ValueError(outcome.fault.decode())
+        if weights is not None:
+            held.add(weights)
+        return work.cycles, work.macs, outcome.overflows
+
+    def estimate(
+        self, int opcode, int function, const int64_t[:, ::1] extents, const uint8_t[::1] moves,
+        operands, bint fixed_weights,
+    ):
+        """The cycles of an instruction for each row of extents, which may have any number of loops.
+
+        `moves` has, for each loop, a bit for each operand that moves along it. Each operand is its
+        element type and the most elements that it has, or `None` for a number.
+        """
+        cdef Task task
+        cdef Py_ssize_t row
+        cdef int slot
+        if extents.shape[1] != moves.shape[0] or not is_instruction(opcode, function):
+            raise ValueError(NOT_AN_INSTRUCTION.decode())
+        task.opcode, task.function, task.loop_count = opcode, function, moves.shape[0]
+        task.moves = &moves[0]
+        task.weights_in_place = fixed_weights and self.holds_weights and opcode == OP_CONTRACT
+        for slot in range(operand_counts[opcode]):
+            task.types[slot] = NUMBER
+            if operands[slot] is not None:
+                task.types[slot] = ELEMENT_TYPES.index(operands[slot][0])
+                task.spans[slot] = operands[slot][1]
+        result = np.empty(extents.shape[0], np.int64)
+        cdef int64_t[::1] cycles = result
+        for row in range(extents.shape[0]):
+            task.extents = &extents[row, 0]
+            cycles[row] = cycles_of(&self.design, &task)
+        return result
 
 
-cdef int execute(
+cdef int copy_elements(const Operand* target, const Operand* source) except -1:
+    copy_operand(target, source)
+    return 0
+
+
+cdef inline int _execute(
     int opcode, int function, const Operand* operands, uint64_t key, Outcome* outcome
 ) except -1:
-    outcome.overflows, outcome.fault = 0, NULL
     cdef Operand aligned[3]
     cdef const Operand* positions = operands
     cdef int table = table_slot(opcode)
@@ -87,11 +191,6 @@ cdef int execute(
         outcome.fault = OUTSIDE_TABLE
     else:
         _run_safely(opcode, function, operands, key, outcome)
-    return 0
-
-
-cdef int copy_elements(const Operand* target, const Operand* source) except -1:
-    copy_operand(target, source)
     return 0
 
 
@@ -133,6 +232,3 @@ cdef int _dispatch(
     else:
         run_lanes(opcode, function, operands, outcome)
     return 0
-
-
-include "kernels/arrays.pxi"

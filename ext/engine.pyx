@@ -13,7 +13,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, u
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy, memset
 
-from .coprocessor cimport Operand, Outcome, Work, copy_elements, execute, measure
+from .coprocessor cimport Operand, Outcome, Unit, Work, copy_elements
 from .opcodes cimport *
 from .splitmix cimport draw, node_key
 
@@ -44,6 +44,7 @@ include "engine/views.pxi"
 include "engine/decoder.pxi"
 include "engine/nodes.pxi"
 include "engine/memory.pxi"
+include "engine/crossbars.pxi"
 include "engine/interpreter.pxi"
 include "engine/requests.pxi"
 include "engine/sources.pxi"

@@ -15,8 +15,9 @@ cdef class Interpreter:
     cdef Memory memory
     cdef MessagePool pool
     cdef Account* accounts
+    cdef Unit unit
+    cdef Crossbars crossbars
     cdef Period coprocessor_period
-    cdef int64_t lanes, startup_cycles
     cdef uint64_t seed
     cdef bint timing_only, defers
     cdef list deferred
@@ -26,9 +27,8 @@ cdef class Interpreter:
     def __cinit__(self, Engine engine, settings, uint64_t seed, bint timing_only, bint defers):
         self.nodes, self.memory, self.pool = engine.nodes, engine.memory, engine.pool
         self.accounts = engine.accounts
-        self.coprocessor_period = period_of(settings.coprocessor.cycle_ps)
-        self.lanes = settings.coprocessor.lanes
-        self.startup_cycles = settings.coprocessor.startup_cycles
+        self.unit, self.crossbars = Unit(settings), Crossbars()
+        self.coprocessor_period = period_of(self.unit.cycle_ps)
         self.seed, self.timing_only = seed, timing_only
         self.defers, self.deferred = defers and not timing_only, []
         self.max_positions, self.max_host_steps = limits.MAX_POSITIONS, limits.MAX_HOST_STEPS
@@ -134,6 +134,7 @@ cdef class Interpreter:
         if stores:
             if not write_integer(element, view.element_type, value_of(node, 1)):
                 return self.trap(node, "%d does not fit the element's type", value_of(node, 1))
+            node.segments[view.segment].changed = True
             return go_on(node)
         if self.timing_only and node.segments[view.segment].computed:
             return self.nodes.fail(node, node.clock, NEEDS_VALUES)
@@ -143,6 +144,8 @@ cdef class Interpreter:
         cdef const Instruction* instruction = node.instruction
         cdef int64_t target = value_of(node, 1), tag = value_of(node, 2)
         cdef Span span
+        if self.nodes.send_byte_cycles and node.stage == FRESH:
+            self.hand_over(node)
         node.stage = PAID
         if not (self.nodes.synchronise(node) and self.nodes.check_address(node, target, tag, HOST)):
             return 0
@@ -161,6 +164,14 @@ cdef class Interpreter:
             copy_strided(view_of(node, 0), node.registers, origin, contents(message), False)
         self.accounts[instruction.account].transfer_ps += instruction.cost_ps
         return self.nodes.send(node, message, instruction.opcode == OP_SEND) and go_on(node)
+
+    cdef int hand_over(self, Node* node) except -1:
+        if node.id == HOST:
+            return 0
+        cdef int64_t time = self.nodes.hand_over_ps(span_of(view_of(node, 0), node.registers).size)
+        node.control_ps += time
+        self.accounts[node.instruction.account].transfer_ps += time
+        return pass_time(node, time)
 
     cdef inline int receive(self, Node* node) except -1:
         cdef int64_t source = value_of(node, 1), tag = value_of(node, 2)
@@ -182,7 +193,7 @@ cdef class Interpreter:
             memcpy(origin, contents(message), min(message.stored, span.size))
         elif not self.timing_only:
             copy_strided(view, node.registers, origin, contents(message), True)
-        node.segments[view.segment].computed = True
+        mark_computed(&node.segments[view.segment])
         node.registers[REGISTER_SENDER] = message.source
         if node.id == HOST:
             self.memory.note_collected(view.segment, &span, node.clock)
@@ -209,8 +220,9 @@ cdef class Interpreter:
             return self.trap(node, "the host has no coprocessor")
         if not self.memory.locate_all(node, operands):
             return 0
-        cdef const char* fault = measure(
-            instruction.opcode, instruction.function, operands, self.lanes, &work
+        cdef bint in_place = self.unit.holds_weights and self.crossbars.hold(node, &operands[2])
+        cdef const char* fault = self.unit.measure(
+            instruction.opcode, instruction.function, operands, in_place, &work
         )
         if fault != NULL:
             return self.trap(node, "%s", fault.decode())
@@ -222,7 +234,7 @@ cdef class Interpreter:
         if self.timing_only:
             return go_on(node)
         self.nodes.queue.effort += 1 + (work.macs >> 8) + (work.cycles >> 2)
-        if work.cycles >= LARGE_WORK // self.lanes:
+        if work.macs >= LARGE_WORK or work.cycles >= LARGE_WORK // self.unit.design.lanes:
             PyErr_CheckSignals()
             if self.defers:
                 node.stage = DEFERRED
@@ -236,7 +248,7 @@ cdef class Interpreter:
 
     cdef inline int64_t charge(self, Node* node, int32_t account, Work work) noexcept:
         """Count a coprocessor's work, and return the time that it takes."""
-        cdef int64_t time = duration(self.coprocessor_period, self.startup_cycles + work.cycles)
+        cdef int64_t time = duration(self.coprocessor_period, work.cycles)
         node.compute_ps += time
         node.macs += work.macs
         self.accounts[account].compute_ps += time
@@ -250,7 +262,8 @@ cdef class Interpreter:
     cdef int compute(self, Node* node, const Operand* operands) except -1:
         cdef const Instruction* instruction = node.instruction
         cdef Outcome outcome = Outcome(0, NULL)
-        execute(instruction.opcode, instruction.function, operands, self.next_key(node), &outcome)
+        cdef uint64_t key = self.next_key(node)
+        self.unit.execute(instruction.opcode, instruction.function, operands, key, &outcome)
         self.accounts[instruction.account].overflows += outcome.overflows
         if outcome.fault != NULL:
             return self.trap(node, "%s", outcome.fault.decode())

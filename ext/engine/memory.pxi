@@ -50,7 +50,7 @@ cdef class Memory:
     cdef int load_segment(
         self, const int64_t[::1] members, Py_ssize_t number, size, bint writable, list blocks
     ) except -1:
-        cdef Segment segment = Segment(NULL, min(size, END_OF_TIME), writable, False)
+        cdef Segment segment = Segment(NULL, min(size, END_OF_TIME), writable, False, False)
         cdef const unsigned char[::1] block
         cdef Node* node
         for member in range(members.shape[0]):
@@ -134,7 +134,7 @@ cdef class Memory:
             self.scalars[position] = value_of(node, position)  # A real is in its low, first bytes.
             operands[position].data, operands[position].rank = <char*>&self.scalars[position], 0
             operands[position].element_type = FLOAT32 if mode == MODE_REAL else INT64
-        node.segments[view_of(node, 0).segment].computed = True
+        mark_computed(&node.segments[view_of(node, 0).segment])
         return 1
 
     cdef int bad_address(self, Node* node, int position, bint read_only) except -1:

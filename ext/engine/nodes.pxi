@@ -19,7 +19,12 @@ cdef struct Segment:
     char* data  # NULL until its first use.
     int64_t size
     bint writable
-    bint computed  # A timing-only run does not know its values.
+    uint8_t computed  # A timing-only run does not know its values.
+    uint8_t changed  # Since a crossbar last took weights from it.
+
+
+cdef inline void mark_computed(Segment* segment) noexcept:
+    segment.computed = segment.changed = True
 
 
 # How far a search got through an inbox, so that the next like it need not pass a backlog again.
@@ -70,7 +75,8 @@ cdef class Nodes:
     cdef Fabric fabric
     cdef Node* table  # Indexed by node id.
     cdef int32_t first, last, count
-    cdef int64_t memory_bytes
+    cdef int64_t memory_bytes, send_byte_cycles
+    cdef Period period
     cdef bint rendezvous
     cdef readonly tuple trap  # The earliest (time, node, instruction number, cause), if any.
 
@@ -78,6 +84,8 @@ cdef class Nodes:
         self.queue, self.pool, self.fabric = engine.queue, engine.pool, engine.fabric
         self.first, self.last, self.count = engine.first, engine.last, settings.fabric.count
         self.memory_bytes = settings.node.memory_bytes
+        self.send_byte_cycles = settings.node.send_byte_cycles
+        self.period = period_of(settings.node.cycle_ps)
         self.rendezvous = settings.link.channels == "rendezvous"
         self.table = <Node*>engine.per_node(sizeof(Node))
         for node in range(self.first, self.last):
@@ -138,6 +146,10 @@ cdef class Nodes:
         cdef int64_t needed = node.held_bytes + self.fabric.outgoing_bytes(node.id, now) + size
         node.peak_bytes = max(node.peak_bytes, needed)
         return needed <= self.memory_bytes or node.id == HOST
+
+    cdef inline int64_t hand_over_ps(self, int64_t size) noexcept:
+        """How long the processor takes to give a message's bytes to the link."""
+        return duration(self.period, size * self.send_byte_cycles)
 
     cdef inline int may_send(self, Node* node, int64_t size, int64_t now) except -1:
         return self.has_room(node, size, now) or self.exhaust(node, size, now, "a message to send")

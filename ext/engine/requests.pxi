@@ -22,19 +22,23 @@ cdef class Requests:
         cdef Node* node = &self.nodes.table[source]
         self.outgoing[source] = self.compose(source, target, tag, data)
         node.awaited = waits
-        self.start(node, now)
+        self.start(node, now, self.message_ps + self.nodes.hand_over_ps(self.outgoing[source].size))
 
     def receive(self, int32_t target, int64_t now, int32_t source, int32_t tag):
         """Start a receive. The node is woken with (source, payload, element type, label)."""
         cdef Node* node = &self.nodes.table[target]
         node.peer, node.awaited = source, tag
-        self.start(node, now)
+        self.start(node, now, self.message_ps)
 
     def signal(self, int32_t source, int64_t now, int32_t target, int32_t tag, tuple data):
         """Hand a message to the fabric, without the processor's help."""
         cdef Message* message = self.compose(source, target, tag, data)
         if self.nodes.may_send(&self.nodes.table[source], message.size, now):
             self.nodes.fabric.send(message, now)
+
+    @property
+    def unit(self):
+        return self.interpreter.unit
 
     def random_key(self, int32_t node):
         return self.interpreter.next_key(&self.nodes.table[node])
@@ -52,9 +56,9 @@ cdef class Requests:
         if self.nodes.table[node].state != TRAPPED:
             self.nodes.table[node].state, self.nodes.table[node].clock = HALTED, now
 
-    cdef int start(self, Node* node, int64_t now) except -1:
-        node.clock, node.stage = now + self.message_ps, PAID
-        node.control_ps += self.message_ps
+    cdef int start(self, Node* node, int64_t now, int64_t cost_ps) except -1:
+        node.clock, node.stage = now + cost_ps, PAID
+        node.control_ps += cost_ps
         return self.nodes.resume_later(node)
 
     cdef Message* compose(self, int32_t source, int32_t target, int tag, tuple data) except NULL:

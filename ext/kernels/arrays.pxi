@@ -24,7 +24,7 @@ cdef bint _has_memory(array) except -1:
     return memoryview(array).nbytes > 0
 
 
-cdef int _describe_array(Operand* operand, array, bint written) except -1:
+cdef int describe_array(Operand* operand, array, bint written) except -1:
     """The operand is valid for as long as the array lives."""
     cdef Py_buffer view
     cdef int axis
@@ -61,31 +61,20 @@ cdef int _describe_number(Operand* operand, Number* number, value) except -1:
     return 0
 
 
-def apply(int opcode, int function, operands, int64_t lanes, uint64_t key):
-    """Run an instruction, and return its cycles without start-up, its MACs and its overflows.
-
-    Operands are NumPy arrays, shaped as views would be, or numbers. A fault is a `ValueError`.
-    """
-    cdef tuple given = tuple(operands)
-    cdef Operand described[MAX_OPERANDS]
-    cdef Number numbers[MAX_OPERANDS]
-    cdef Work work
-    cdef Outcome outcome
+cdef int describe_all(Operand* described, Number* numbers, int opcode, tuple given) except -1:
     cdef int slot
-    if not is_instruction(opcode, function):
-        raise ValueError(NOT_AN_INSTRUCTION.decode())
     if len(given) != operand_counts[opcode]:
         raise ValueError(f"the instruction takes {operand_counts[opcode]} operands")
-    if lanes < 1:
-        raise ValueError("the coprocessor needs at least one lane")
     for slot in range(operand_counts[opcode]):
         if slot and isinstance(given[slot], (int, float)):
             _describe_number(&described[slot], &numbers[slot], given[slot])
         else:
-            _describe_array(&described[slot], given[slot], slot == 0)
-    outcome.fault = measure(opcode, function, described, lanes, &work)
-    if not outcome.fault:
-        execute(opcode, function, described, key, &outcome)
-    if outcome.fault:
-        raise ValueError(outcome.fault.decode())
-    return work.cycles, work.macs, outcome.overflows
+            describe_array(&described[slot], given[slot], slot == 0)
+    return 0
+
+
+cdef object fingerprint(weights):
+    """What tells one array of weights from another, whatever it is repeated along."""
+    weights = np.asarray(weights)
+    own = weights[tuple([slice(None if stride else 1) for stride in weights.strides])].squeeze()
+    return own.shape, own.dtype, hash(own.tobytes())

@@ -1,7 +1,8 @@
-# What an instruction demands of its operands' shapes and types, and what it costs.
+# What an instruction demands of its operands' shapes and types, and the task that they make.
 
 cdef int operand_counts[256]
 cdef int function_counts[256]  # 0 for any opcode that is not the coprocessor's.
+cdef int64_t processor_cycles[256]
 cdef const char* NOT_AN_INSTRUCTION = "the coprocessor has no such instruction"
 
 
@@ -10,6 +11,8 @@ cdef _read_table():
         if row.on_coprocessor:
             operand_counts[row.opcode] = len(row.operands)
             function_counts[row.opcode] = len(spellings(row))
+        elif isinstance(row.cost, int):
+            processor_cycles[row.opcode] = row.cost
 
 
 _read_table()
@@ -82,31 +85,30 @@ cdef inline const char* check(int opcode, const Operand* operands) noexcept:
     return fault if fault else _check_types(opcode, operands)
 
 
-cdef inline int64_t _product_cycles(const Operand* operands, int64_t lanes) noexcept:
-    cdef const Operand* shape = shape_of(operands, 3)
-    cdef int64_t neurons = 1, steps = 1
-    cdef int axis
-    for axis in range(shape.rank):
-        if stride_of(&operands[0], axis) and stride_of(&operands[2], axis):
-            neurons *= shape.extents[axis]
-        else:
-            steps *= shape.extents[axis]
-    return steps * ceil_div(neurons, lanes)
+cdef inline void find_moves(uint8_t* moves, const Operand* operands, int count) noexcept:
+    """For each axis, a bit for each operand that moves along it."""
+    cdef int slot, axis
+    for axis in range(min(shape_of(operands, count).rank, <int>MAX_RANK)):
+        moves[axis] = 0
+        for slot in range(count):
+            moves[axis] |= (stride_of(&operands[slot], axis) != 0) << slot
 
 
-cdef inline int64_t _ceil_log2(int64_t number) noexcept:
-    cdef int64_t bits = 0
-    while (number - 1) >> bits:
-        bits += 1
-    return bits
-
-
-cdef inline void find_cost(int opcode, const Operand* operands, int64_t lanes, Work* work) noexcept:
-    cdef int64_t positions = size_of(shape_of(operands, operand_counts[opcode]))
-    work.positions = positions
-    if opcode == OP_CONTRACT:
-        work.cycles, work.macs = _product_cycles(operands, lanes), positions
-    else:
-        work.cycles, work.macs = ceil_div(positions, lanes), 0
-    if opcode == OP_REDUCE:
-        work.cycles += _ceil_log2(lanes)
+cdef inline void find_cost(
+    const Design* design, Task* task, const Operand* operands, Work* work
+) noexcept:
+    """Complete a task from its checked operands, and cost it."""
+    cdef uint8_t moves[MAX_RANK]
+    cdef int slot, count = operand_counts[task.opcode]
+    cdef const Operand* shape = shape_of(operands, count)
+    cdef Span span
+    find_moves(moves, operands, count)
+    task.loop_count, task.extents, task.moves = shape.rank, &shape.extents[0], moves
+    for slot in range(count):
+        task.types[slot] = operands[slot].element_type if operands[slot].rank else NUMBER
+        if design.memory_cycles:
+            span = span_of(&operands[slot])
+            task.spans[slot] = (span.end - span.start) // element_bytes(operands[slot].element_type)
+    work.cycles = cycles_of(design, task)
+    work.positions = size_of(shape)
+    work.macs = work.positions if task.opcode == OP_CONTRACT else 0

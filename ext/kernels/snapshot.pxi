@@ -27,7 +27,7 @@ cdef inline char* reserve(Scratch* scratch, int64_t size_bytes) except NULL:
     return <char*>scratch.heap
 
 
-cdef inline Span _span_of(const Operand* operand) noexcept:
+cdef inline Span span_of(const Operand* operand) noexcept:
     cdef int64_t below = 0, above = 1, reach
     cdef int64_t width = element_bytes(operand.element_type)
     cdef int axis
@@ -51,10 +51,10 @@ cdef inline bint _same_view(const Operand* a, const Operand* b) noexcept:
 cdef inline int endangered_source(int opcode, const Operand* operands) noexcept:
     """The slot of a source that might be overwritten before it is read, or 0. None is empty."""
     cdef bint elementwise = opcode != OP_CONTRACT and opcode != OP_REDUCE and table_slot(opcode) < 0
-    cdef Span written = _span_of(operands), read
+    cdef Span written = span_of(operands), read
     cdef int slot
     for slot in range(1, operand_counts[opcode]):
-        read = _span_of(&operands[slot])
+        read = span_of(&operands[slot])
         if read.start < written.end and written.start < read.end:
             if not (elementwise and _same_view(operands, &operands[slot])):
                 return slot
@@ -63,7 +63,7 @@ cdef inline int endangered_source(int opcode, const Operand* operands) noexcept:
 
 cdef int take_snapshot(Operand* source, Scratch* scratch) except -1:
     """Point a source at a copy of its elements, or of its span if that is smaller."""
-    cdef Span span = _span_of(source)
+    cdef Span span = span_of(source)
     cdef int64_t width = element_bytes(source.element_type), size = 1
     cdef Operand original = source[0], dense = source[0]
     cdef int axis

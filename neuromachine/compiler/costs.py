@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuromachine.ext.coprocessor import Unit
 from neuromachine.isa.operands import ELEMENT_BYTES
-from neuromachine.isa.table import HOST
+from neuromachine.isa.table import HOST, MNEMONICS
 from neuromachine.machine import Settings
 
-from .layout import Ints, Layout, ceil_div, redistribute
-from .loops import activations, neuron_loops, reach
-from .primitives import Contract, Copy, Primitive, Reduce, Tensor
+from .layout import Ints, Layout, redistribute
+from .loops import activations, moving_loops, reach
+from .primitives import Access, Contract, Copy, Primitive, Tensor
+from .schedule import mnemonic_of
 
 Times: TypeAlias = NDArray[np.float64]
 
@@ -26,8 +29,12 @@ class Costs:
     batch: int
 
     @cached_property
+    def unit(self) -> Unit:
+        return Unit(self.settings)
+
+    @cached_property
     def cycle_ps(self) -> float:
-        return float(self.settings.coprocessor.cycle_ps)
+        return float(self.unit.cycle_ps)
 
     @cached_property
     def message_ps(self) -> float:
@@ -48,24 +55,25 @@ class Costs:
 
     def compute_ps(self, primitive: Primitive, shapes: Ints) -> Times:
         """For each row of loop extents. A copy is taken as free, since most become views."""
-        coprocessor = self.settings.coprocessor
-        batch = 1 if all(access.tensor.is_shared for access in primitive.reads) else self.batch
-        extents = shapes.astype(np.float64)
         if isinstance(primitive, Copy):
             return np.zeros(len(shapes))
-        if isinstance(primitive, Contract):
-            across = neuron_loops(primitive)
-            neurons, turns = extents[:, across].prod(axis=1), extents[:, ~across].prod(axis=1)
-            # Each sample may have its own weights, and sums of its own.
-            if not (primitive.reads[1].tensor.is_shared or primitive.result.tensor.is_shared):
-                cycles = turns * ceil_div(neurons * batch, coprocessor.lanes)
-            else:
-                cycles = turns * ceil_div(neurons, coprocessor.lanes) * batch
-        else:
-            cycles = ceil_div(extents.prod(axis=1) * batch, coprocessor.lanes)
-        if isinstance(primitive, Reduce):
-            cycles += (coprocessor.lanes - 1).bit_length()
-        times: Times = (cycles + coprocessor.startup_cycles) * self.cycle_ps
+        batch = 1 if all(access.tensor.is_shared for access in primitive.reads) else self.batch
+        extents = np.empty((len(shapes), 1 + shapes.shape[1]), np.int64)
+        extents[:, 0], extents[:, 1:] = batch, shapes
+        row, function = MNEMONICS[mnemonic_of(primitive)]
+        # A scatter's result is its first argument.
+        operands = (primitive.result, *primitive.arguments)[-len(row.operands) :]
+        moves = np.zeros(extents.shape[1], np.uint8)
+        views: list[tuple[str, int] | None] = [None] * len(operands)
+        for slot, access in enumerate(operands):
+            if isinstance(access, Access):
+                tensor, own = access.tensor, not access.tensor.is_shared
+                moves[0] |= own << slot
+                moves[1:][moving_loops(primitive, access)] |= 1 << slot
+                views[slot] = tensor.dtype, prod(tensor.shape) * (batch if own else 1)
+        fixed = isinstance(primitive, Contract) and primitive.reads[1].tensor.value is not None
+        cycles = self.unit.estimate(row.opcode, function, extents, moves, views, fixed)
+        times: Times = cycles * self.cycle_ps
         return times
 
     def whole_ps(self, primitive: Primitive) -> float:

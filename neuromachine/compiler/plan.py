@@ -20,7 +20,6 @@ from .stages import assign_stages
 from .strips import in_strips
 
 _STEPS_A_STAGE = 4
-_MOST_SAMPLES_A_STEP = 128
 _MOST_BYTES_A_STEP = 2**20
 _EVEN_ENOUGH = 1.02
 
@@ -133,7 +132,7 @@ class Plan:
         most = min(
             ceil_div(problem.samples, mapping.replicas * mapping.stages * _STEPS_A_STAGE),
             ceil_div(_MOST_BYTES_A_STEP * mapping.width, largest),
-            _MOST_SAMPLES_A_STEP,
+            problem.settings.coprocessor.batch,
         )
 
         def imbalance(batch: int) -> float:

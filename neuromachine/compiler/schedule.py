@@ -134,7 +134,7 @@ class Scheduler:
             assert isinstance(sources[0], Views)
             self._copy_table(split, result, sources[0])
             sources = sources[1:]
-        self.add(_mnemonic(primitive), split.tasks, (result, *sources))
+        self.add(mnemonic_of(primitive), split.tasks, (result, *sources))
 
     def _copy_table(self, split: Split, target: Views, source: Views) -> None:
         assert target.table is not None
@@ -214,7 +214,7 @@ def _posting_first(exchanges: list[tuple[Ints, Ints]]) -> Ints:
     return np.array(sorted(posting), np.int64)
 
 
-def _mnemonic(primitive: Primitive) -> str:
+def mnemonic_of(primitive: Primitive) -> str:
     match primitive:
         case Contract():
             return "contract.set"

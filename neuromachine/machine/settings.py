@@ -48,6 +48,8 @@ class NodeSettings(_Table, frozen=True):
     clock_mhz: Rate
     memory_kib: Annotated[int, Meta(ge=1, le=2**30)]
     message_cycles: Cycles
+    send_byte_cycles: Annotated[int, Meta(ge=0, le=1000)]
+    memory_mb_s: Annotated[float, Meta(ge=0, le=1e9)]
 
     @property
     def cycle_ps(self) -> Fraction:
@@ -56,6 +58,10 @@ class NodeSettings(_Table, frozen=True):
     @property
     def memory_bytes(self) -> int:
         return self.memory_kib * 1024
+
+    @property
+    def memory_byte_ps(self) -> Fraction:
+        return _period_ps(max(self.memory_mb_s, 1e-6)) if self.memory_mb_s else Fraction(0)
 
 
 class LinkOverride(_Table, frozen=True, omit_defaults=True):
@@ -151,6 +157,19 @@ class CoprocessorSettings(_Table, frozen=True):
     lanes: Annotated[int, Meta(ge=1, le=2**30)]
     startup_cycles: Cycles
     format: Literal["float32", "int16", "int8"]
+    batch: Annotated[int, Meta(ge=1, le=2**16)]
+    kind: Literal["lanes", "systolic", "bit-serial", "analog", "none"]
+    input_bits: Annotated[int, Meta(ge=1, le=64)]
+    weight_bits: Annotated[int, Meta(ge=1, le=64)]
+    fused: bool
+    packed: bool
+    rows: Annotated[int, Meta(ge=1, le=2**20)]
+    columns: Annotated[int, Meta(ge=1, le=2**20)]
+    double_buffered: bool
+    settling_ns: Annotated[float, Meta(gt=0, le=1e9)]
+    write_ns: Annotated[float, Meta(ge=0, le=1e9)]
+    converter_bits: Annotated[int, Meta(ge=2, le=32)]
+    noise: Annotated[float, Meta(ge=0, le=1)]
 
     @property
     def cycle_ps(self) -> Fraction:

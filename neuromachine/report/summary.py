@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
+from neuromachine.ext.coprocessor import Unit
 from neuromachine.machine import Settings
 from neuromachine.simulation.result import Exchange, Layer, Result
 
@@ -67,8 +68,8 @@ def _times(result: Result) -> list[str]:
 def _rates(result: Result) -> list[str]:
     rates, lines = result.throughput, []
     if rates.macs:
-        unit = result.machine.coprocessor
-        peak = result.machine.fabric.count * unit.lanes * unit.clock_mhz * 1e6
+        unit = Unit(result.machine)
+        peak = float(result.machine.fabric.count * unit.peak_macs / unit.cycle_ps) * 1e12
         speed = f"{amount(rates.macs_per_s, 'MAC/s')}, {percent(rates.macs_per_s / peak)} of peak"
         lines += entry("Throughput", f"{speed} ({counted(rates.macs, 'MAC')})")
     if rates.samples:

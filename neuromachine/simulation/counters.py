@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from neuromachine.errors import InputError
-from neuromachine.machine import Settings
+from neuromachine.ext.coprocessor import Unit
 from neuromachine.machine.topology import NO_LINK
 from neuromachine.version import VERSION
 
@@ -50,6 +50,7 @@ def measure(
         simulate_s += loading.simulator.simulate_s
     costs = ranks.gather((time.perf_counter() - started, simulate_s, _peak_rss_mb()))
     wall_s, loop_s, rss_mb = zip(*costs, strict=True)
+    unit = engine.requests.unit
     return Result(
         machine=settings,
         seed=part.seed,
@@ -64,8 +65,8 @@ def measure(
         io=Exchange(*io[:4]),
         links=Links(*links),
         nodes=nodes,
-        layers=[_layer(name, row, settings) for name, row in zip(layers, work[1:], strict=True)],
         throughput=_throughput(macs, samples, load_ps, time_ps, collected_ps),
+        layers=[_layer(name, row, unit) for name, row in zip(layers, work[1:], strict=True)],
         overflows=total[-1],
         simulator=Simulator(VERSION, ranks.count, max(wall_s), max(loop_s), sum(rss_mb)),
     )
@@ -88,10 +89,9 @@ def _link_columns(part: Part) -> Column:
     return np.stack([*ends, *counts[links].T])
 
 
-def _layer(name: str, account: list[int], settings: Settings) -> Layer:
+def _layer(name: str, account: list[int], unit: Unit) -> Layer:
     compute_ps, transfer_ps, wait_ps, macs, overflows = account[4:]
-    lane_cycles = compute_ps * settings.coprocessor.lanes / settings.coprocessor.cycle_ps
-    lane_use = float(macs / lane_cycles) if macs else 0.0
+    lane_use = float(macs * unit.cycle_ps / (compute_ps * unit.peak_macs)) if macs else 0.0
     traffic = Exchange(*account[:4])
     return Layer(name, compute_ps, transfer_ps, wait_ps, macs, lane_use, overflows, traffic)
 

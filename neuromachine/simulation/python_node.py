@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 
 from neuromachine.builder.job import seeded_generator
 from neuromachine.errors import ProgramError
-from neuromachine.ext.coprocessor import apply
 from neuromachine.isa.table import ANY, HOST, MAX_TAG, MNEMONICS
 
 from .clock import Completion, Environment
@@ -148,10 +147,14 @@ class Node(NodeHandle):
         self, mnemonic: str, operands: Sequence[Any], value: Callable[[], Any]
     ) -> simpy.Event:
         row, function = MNEMONICS[mnemonic]
-        lanes, key = self.settings.coprocessor.lanes, self._requests.random_key(self.id)
-        counts = apply(row.opcode, function, operands, lanes, key)
+        key = self._requests.random_key(self.id)
+        counts = self._requests.unit.apply(row.opcode, function, operands, key, self._held_weights)
         event = self._begin(2)
         return event.at(self.env.now + self._requests.compute(self.id, *counts), value())
+
+    @cached_property
+    def _held_weights(self) -> set[object]:
+        return set()
 
     def _begin(self, depth: int) -> Completion:
         """Start an operation, called from at least `depth` frames up."""

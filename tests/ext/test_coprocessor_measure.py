@@ -5,9 +5,8 @@ from math import ceil, log2, prod
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
-from support.views import random_shape, repeated, run
+from support.views import random_shape, repeated, run, unit
 
-from neuromachine.ext.coprocessor import apply
 from neuromachine.isa.table import MNEMONICS, Cost
 
 ON_COPROCESSOR = [name for name, (row, _) in MNEMONICS.items() if row.on_coprocessor]
@@ -81,4 +80,4 @@ def test_faults(mnemonic, operands, fault):
 
 def test_an_unknown_function_is_a_fault():
     with pytest.raises(ValueError, match="no such instruction"):
-        apply(MNEMONICS["copy"][0].opcode, 1, [ones(3), 1], 64, 0)
+        unit().apply(MNEMONICS["copy"][0].opcode, 1, [ones(3), 1], 0, set())

@@ -11,7 +11,13 @@ from neuromachine.machine import load_settings
 def test_the_reference_preset():
     assert msgspec.to_builtins(load_settings()) == {
         "topology": "torus:4x4",
-        "node": {"clock_mhz": 100, "memory_kib": 262144, "message_cycles": 20},
+        "node": {
+            "clock_mhz": 100,
+            "memory_kib": 262144,
+            "message_cycles": 20,
+            "send_byte_cycles": 0,
+            "memory_mb_s": 0,
+        },
         "link": {
             "bandwidth_mb_s": 1000,
             "latency_ns": 100,
@@ -32,7 +38,25 @@ def test_the_reference_preset():
             "buffer_flits": 16,
             "router_cycles": 4,
         },
-        "coprocessor": {"clock_mhz": 100, "lanes": 64, "startup_cycles": 4, "format": "float32"},
+        "coprocessor": {
+            "clock_mhz": 100,
+            "lanes": 64,
+            "startup_cycles": 4,
+            "format": "float32",
+            "batch": 128,
+            "kind": "lanes",
+            "input_bits": 64,
+            "weight_bits": 64,
+            "fused": True,
+            "packed": True,
+            "rows": 32,
+            "columns": 32,
+            "double_buffered": False,
+            "settling_ns": 100,
+            "write_ns": 1000,
+            "converter_bits": 8,
+            "noise": 0.005,
+        },
         "host": {"node": 0, "other_nodes": (), "preloaded": False},
     }
 

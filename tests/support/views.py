@@ -1,17 +1,26 @@
 """Random views for the coprocessor's tests, and what the machine makes of a stored value."""
 
+from functools import cache
+
 import numpy as np
 
-from neuromachine.ext.coprocessor import apply
+from neuromachine.ext.coprocessor import Unit
 from neuromachine.isa.table import ELEMENT_TYPES, MAX_RANK, MNEMONICS
+from neuromachine.machine import load_settings
 
 INTEGER_TYPES = ELEMENT_TYPES[1:]
 
 
-def run(mnemonic, *operands, lanes=64, key=0):
+@cache
+def unit(**settings):
+    """A coprocessor without start-up cycles, unless they are given."""
+    return Unit(load_settings(overrides={"coprocessor": {"startup_cycles": 0} | settings}))
+
+
+def run(mnemonic, *operands, key=0, **settings):
     """Returns the cycles, MACs and overflows."""
     row, function = MNEMONICS[mnemonic]
-    return apply(row.opcode, function, operands, lanes, key)
+    return unit(**settings).apply(row.opcode, function, operands, key, set())
 
 
 def random_shape(rng, limit=4000):
