@@ -103,7 +103,8 @@ cdef inline void find_cost(
     cdef const Operand* shape = shape_of(operands, count)
     cdef Span span
     find_moves(moves, operands, count)
-    task.loop_count, task.extents, task.moves = shape.rank, &shape.extents[0], moves
+    task.loop_count, task.moves = shape.rank, moves
+    task.extents = &shape.extents[0]
     for slot in range(count):
         task.types[slot] = operands[slot].element_type if operands[slot].rank else NUMBER
         if design.memory_cycles:
