@@ -55,7 +55,7 @@ element type and number of bytes. [Timing](timing.md) describes the two kinds of
 ## Coprocessor
 
 Costs are in cycles of `coprocessor.clock_mhz`, and the processor waits meanwhile. The host has no
-coprocessor.
+coprocessor. These are the costs of plain lanes; [Coprocessors](coprocessors.md) has the others.
 
 {coprocessor}
 

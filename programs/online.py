@@ -93,7 +93,9 @@ def learn(code: nm.Code, first: list[Any], dtype: str, halvings: int, transposed
             code.lane("sub", error, error, y)
             code.matmul(blame, error, back)
             code.gather(slopes, slope, entry)
-            code.emit("convert", hidden_error, blame, slopes, 2 * bits + WEIGHT_BITS - ERROR_BITS, 0)
+            code.emit(
+                "convert", hidden_error, blame, slopes, 2 * bits + WEIGHT_BITS - ERROR_BITS, 0
+            )
         with code.layer("update"):
             update(w, x, hidden_error, bits + ERROR_BITS)
             update(v, h, error, 2 * bits)

@@ -17,12 +17,12 @@ cdef class Crossbars:
         if segment.changed:
             held.clear()
         segment.changed = view_of(node, 0).segment == view_of(node, 2).segment
-        axes = [
+        cdef list axes = [
             (weights.extents[axis], weights.strides[axis])
             for axis in range(weights.rank)
             if weights.strides[axis] and weights.extents[axis] != 1
         ]
-        view = (<size_t>weights.data, weights.element_type, *axes)
+        cdef tuple view = (<size_t>weights.data, weights.element_type, *axes)
         if view in held:
             return True
         held.add(view)

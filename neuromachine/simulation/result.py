@@ -51,7 +51,7 @@ class Layer(Struct, frozen=True):
     """One layer's work, summed over nodes.
 
     `transfer_ps` is the processors' time in message instructions, and `lane_use` is the share of
-    lane cycles in `compute_ps` that did a multiply-accumulate.
+    the coprocessor's peak that the layer reached during `compute_ps`.
     """
 
     name: str

@@ -34,6 +34,9 @@ def random_settings(rng, topologies=TOPOLOGIES):
         "host.node": rng.randrange(nm.Machine(topology=topology).topology.count),
         "host.preloaded": rng.random() < 0.5,
         "coprocessor.lanes": rng.choice([64, 2**16]),
+        "coprocessor.kind": rng.choice(["lanes", "systolic", "bit-serial", "analog", "none"]),
+        "node.memory_mb_s": rng.choice([0, 400]),
+        "node.send_byte_cycles": rng.choice([0, 0, 1]),
     }
     if rng.random() < 0.5:
         settings |= random_links(rng, topology, settings["link.switching"])
