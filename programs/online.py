@@ -10,10 +10,10 @@ import neuromachine as nm
 
 Count = Annotated[int, Meta(ge=1)]
 
-WEIGHT_BITS = 12  # Of fraction. Hidden errors have as many as an int16 can hold.
-ERROR_BITS = 15
+WEIGHT_BITS, ERROR_BITS = 12, 15  # The fractions of int16 weights and hidden errors.
 TABLE_BITS = 4  # The sigmoid's table has 256 entries, from -8 up in steps of 1/16.
 SIGMOID = 1 / (1 + np.exp(-np.arange(-128, 128) / 2**TABLE_BITS))
+_BYTES_MADE = 32  # For each number of an example or a weight, on its way into the machine.
 AHEAD = 2  # The host keeps one pattern in transit while the node works on another.
 
 
@@ -26,6 +26,9 @@ def build(
     transposed: bool = False,
 ) -> nm.Image:
     """The learning rate is 2^-halvings. With `transposed`, the output weights are held twice."""
+    size = (layers[0] + layers[2]) * (samples + layers[1]) + layers[0] * layers[2]
+    nm.check_samples(samples)
+    nm.check_memory(_BYTES_MADE * size, "the example and the weights")
     data = nm.take_inputs(
         job,
         lambda random: example(random, samples, layers[0], layers[2]),
