@@ -55,7 +55,11 @@ class Run:
     def image_and_inputs(self) -> tuple[Image | None, dict[str, Array]]:
         build = self.build
         if not build.program.runs_on_nodes:
-            return build.image, inputs_to_feed(build.image, build.job.inputs)
+            image, inputs = build.image, inputs_to_feed(build.image, build.job.inputs)
+            if build.program.is_finished and inputs:
+                # The examples belong to the data that the image was built for, and not to these.
+                image = replace(image, inputs=tuple(replace(p, example=None) for p in image.inputs))
+            return image, inputs
         build.refuse_compiler_options({})
         if build.job.inputs:
             raise build.inapplicable("--input", "programs with inputs")

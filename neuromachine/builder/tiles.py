@@ -100,7 +100,7 @@ def _layout(topology: Topology, rows: int, columns: int) -> Array:
 
 def _table(owners: Array, splits: tuple[Split, Split], nodes: int) -> Array:
     """For each node: its height and width, and the nodes above, left, below and right."""
-    heights, widths = ([split.span(k)[1] for k in range(split.owners)] for split in splits)
+    heights, widths = (np.array([s.span(k)[1] for k in range(s.owners)]) for s in splits)
     around = np.pad(owners, 1, constant_values=NO_NODE)
     neighbours = around[:-2, 1:-1], around[1:-1, :-2], around[2:, 1:-1], around[1:-1, 2:]
     table = np.tile(np.array([0, 0, *[NO_NODE] * 4], np.int32), (nodes, 1))

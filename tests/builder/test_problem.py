@@ -82,3 +82,11 @@ def test_inputs_that_do_not_fit_are_refused(given, message):
 def test_an_input_is_held_to_its_description(form, message):
     with pytest.raises(nm.InputError, match=re.escape(message)):
         take({"x": [[1, 0.5]]}, x=form)
+
+
+def test_a_finished_image_does_not_mix_its_example_with_the_users_arrays():
+    machine = nm.Machine()
+    image = machine.compile("linear-system", params={"m": 1, "n": 1})
+    assert machine.run(image, {"a": [[2]], "b": [6]}).outputs["x"] == 3
+    with pytest.raises(nm.InputError, match="missing: b"):
+        machine.run(image, {"a": [[2]]})
