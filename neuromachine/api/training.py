@@ -1,6 +1,5 @@
 """What the first rank does before and after the simulation of training."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any
@@ -11,13 +10,13 @@ import onnx
 from msgspec import Meta
 
 from neuromachine.builder.job import Job
-from neuromachine.compiler.training.emission import ADVICE
+from neuromachine.compiler.training.divergence import check_convergence
 from neuromachine.compiler.training.learner import LOSS, learner
 from neuromachine.compiler.training.losses import LOSSES
 from neuromachine.compiler.training.mappings import compile_course
 from neuromachine.compiler.training.plan import Course
 from neuromachine.compiler.training.weights import with_weights
-from neuromachine.errors import InputError, MachineError, unknown
+from neuromachine.errors import InputError, unknown
 from neuromachine.files.access import FilePath, check_writable, is_path, suffix_of, write_whole
 from neuromachine.files.arrays import Source, read_array
 from neuromachine.isa.image import Array, Image
@@ -30,7 +29,6 @@ from .models import loaded, predictor
 
 MOST_SAMPLES = 10**8  # Over all epochs. The host holds the order and the loss of each.
 _FORMATS = ("float32", "int16")
-_DIVERGED = 100  # Times the loss at the start.
 _RULES = {
     "epochs": Annotated[int, Meta(ge=1)],
     "batch": Annotated[int, Meta(ge=1)],
@@ -71,16 +69,14 @@ class Training:
         """Write the trained model, and return the figures of its training."""
         course = self._course
         losses = result.outputs[LOSS].reshape(course.order.shape)
-        means = losses.mean(axis=1, dtype=np.float64)
         weights = {name: array for name, array in result.outputs.items() if name != LOSS}
-        start = max(losses[0, : course.batch].mean(dtype=np.float64), course.learner.loss_of_zeros)
-        _check_convergence(means, float(start), weights)
+        check_convergence(course, losses, weights)
         if self.output is not None:
             with write_whole(self.output) as file:
                 file.write(with_weights(self._model, weights).SerializeToString())
         traffic = msgspec.structs.asdict(result.traffic)
         return {
-            "loss": means.tolist(),
+            "loss": losses.mean(axis=1, dtype=np.float64).tolist(),
             "steps": course.steps,
             "weights": sum(array.size for array in weights.values()),
             "connection_updates_per_s": course.learner.connections
@@ -133,16 +129,3 @@ def _order(job: Job, epochs: int, samples: int, shuffle: bool) -> Array:
         )
     order = np.tile(np.arange(samples, dtype=np.int32), (epochs, 1))
     return job.generator("shuffle").permuted(order, axis=1) if shuffle else order
-
-
-def _check_convergence(losses: Array, start: float, weights: Mapping[str, Array]) -> None:
-    """The machine stops at a loss that is not finite. This finds what it cannot see."""
-    if (exploded := np.flatnonzero(losses > _DIVERGED * start)).size and start:
-        epoch = exploded[0]
-        raise MachineError(
-            f"training diverged: the loss rose from {start:.4g} to {losses[epoch]:.4g} "
-            f"in epoch {epoch + 1}; {ADVICE}"
-        )
-    for name, array in weights.items():
-        if not np.isfinite(array).all():
-            raise MachineError(f"training diverged: {name!r} is no longer finite; {ADVICE}")

@@ -19,7 +19,13 @@ from ..loops import macs
 from ..prepare import prepare
 from ..primitives import Network, Primitive, Tensor, needed
 from .gradients import backward
-from .losses import CROSS_ENTROPY, checked_labels, loss_and_gradient, loss_of_zeros
+from .losses import (
+    CROSS_ENTROPY,
+    checked_labels,
+    loss_and_gradient,
+    loss_of_constant,
+    loss_of_zeros,
+)
 from .weights import weight_names
 
 LABELS, LOSS = "(labels)", "(loss)"
@@ -38,6 +44,7 @@ class Learner:
     weights: Mapping[Tensor, Array]
     data: Mapping[str, Array]
     loss_of_zeros: float
+    loss_of_constant: float
 
     @property
     def samples(self) -> int:
@@ -82,7 +89,8 @@ def learner(
     used = {weight: values for weight, values in weights.items() if weight.name in network.outputs}
     for weight, values in used.items():
         _check_finite("weight", weight.name, values)
-    return Learner(network, used, data, loss_of_zeros(loss, data[LABELS], output.size))
+    task = loss, data[LABELS], output.size
+    return Learner(network, used, data, loss_of_zeros(*task), loss_of_constant(*task))
 
 
 def _checked_inputs(source: Source, inputs: Mapping[str, Array]) -> dict[str, Array]:

@@ -49,6 +49,16 @@ def loss_of_zeros(loss: str, labels: Array, outputs: int) -> float:
     return float(np.square(labels, dtype=np.float64).mean()) if labels.ndim > 1 else 1 / outputs
 
 
+def loss_of_constant(loss: str, labels: Array, outputs: int) -> float:
+    """The least mean loss of a model that ignores its inputs, and answers with the mean target."""
+    is_class = labels.ndim == 1
+    target = np.bincount(labels) / len(labels) if is_class else labels.mean(0, np.float64)
+    if loss == CROSS_ENTROPY:
+        return float(target[target > 0] @ np.log(1 / target[target > 0]))
+    variances = target * (1 - target) if is_class else labels.var(0, np.float64)
+    return float(variances.sum() / outputs)
+
+
 def checked_labels(loss: str, labels: Array, samples: int, shape: tuple[int, ...]) -> Array:
     """A class number for each sample, or a row of targets for an output of this shape."""
     outputs = int(np.prod(shape))
