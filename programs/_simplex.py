@@ -11,7 +11,7 @@ from neuromachine.programs._tableau import Side, exchange
 STRICT, LOOSE = 5e-6, 2e-5
 ATTEMPTS = [(3e-7 / 3**k, STRICT) for k in range(4)] + [(2e-6 / 2**k, LOOSE) for k in range(8)]
 PIVOTS_PER_VARIABLE = 5  # In one phase of one attempt.
-JITTER = 10  # How far above their noise tied values are raised.
+JITTER = 100  # How far above their noise tied values are raised.
 PIVOT_MARGIN = 10  # How far above the noise of its line a pivot must be.
 NOT_CONVERGED = (
     "the simplex method did not converge: the problem is too ill-conditioned for float32; "
@@ -70,10 +70,14 @@ def make_feasible(own: Side, other: Side, impossible: str) -> None:
 def loosen_ties(side: Side) -> None:
     """Raise the values a little and unequally, or pivots on zeros could go round in circles."""
     code, shares = side.code, side.spare
+    sizes, least = code.tensor(shares.size), code.tensor(())
+    code.select(sizes, side.peaks, side.peaks, 1)  # An exact zero takes the smallest other size.
+    code.reduce("min", least, sizes)
+    code.select(sizes, side.peaks, side.peaks, least)
     code.enumerate(shares, shares.size)
     code.lane("mul", shares, shares, JITTER / shares.size)
     code.lane("mul", shares, shares, side.noise)
-    code.muladd(side.values, shares, side.peaks, side.values)
+    code.muladd(side.values, shares, sizes, side.values)
 
 
 def steepest(side: Side) -> nm.Variable:

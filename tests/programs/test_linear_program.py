@@ -91,6 +91,10 @@ def test_families_of_problems(family, seeds, largest):
         check(ONE_NODE, *draw(family, seed, largest))
 
 
+def test_a_vertex_with_many_ties_is_left():
+    assert check(ONE_NODE, *draw(degenerate, 0, 200)) == 0
+
+
 @pytest.mark.parametrize("family", [solvable, sparse])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_units_of_rows_and_columns_do_not_matter(family, seed):
