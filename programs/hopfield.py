@@ -1,5 +1,6 @@
 """An associative memory: stores patterns of ±1, and recalls them from damaged copies."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -23,8 +24,10 @@ def build(
     noise: Fraction = 0.1,
 ) -> nm.Image:
     """The parameters shape the example: its probes are patterns with a share `noise` flipped."""
+    # One neuron alone remembers nothing, so a single column is one pattern.
+    rows = {name: x.T if x.shape[1:] == (1,) else x for name, x in job.inputs.items()}
     data = nm.take_inputs(
-        job,
+        replace(job, inputs=rows),
         lambda random: example(random, neurons, patterns, probes, noise),
         patterns=nm.Input("patterns? neurons", "int8", among=(-1, 1)),
         probes=nm.Input("probes? neurons", "int8", among=(-1, 1)),

@@ -30,7 +30,7 @@ def recall(machine, patterns, probes):
 
 
 @on_any_machine
-@pytest.mark.parametrize("neurons", [1, 7, 37])
+@pytest.mark.parametrize("neurons", [2, 7, 37])
 def test_recall_ends_where_a_descent_one_neuron_at_a_time_does(machine, neurons):
     """In an overloaded memory, any other order of updates or a stale sum ends elsewhere."""
     random = np.random.default_rng(neurons)
@@ -87,3 +87,9 @@ def test_4096_neurons_are_spread_over_64_nodes():
 def test_bad_inputs_are_refused(inputs, message):
     with pytest.raises(nm.InputError, match=message):
         ONE_NODE.run("hopfield", inputs)
+
+
+def test_a_single_column_is_one_pattern():
+    pattern, probe = np.c_[[1, -1, 1, 1, -1]], np.c_[[1, -1, 1, -1, -1]]
+    result = ONE_NODE.run("hopfield", {"patterns": pattern, "probes": probe})
+    assert result.outputs["recalled"].tolist() == pattern.T.tolist()
