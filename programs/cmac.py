@@ -61,6 +61,7 @@ def build(
     table = code.tensor(mine.split.longest + 1, name="table")
     active, order = addresses(mine, grid, x), code.constant(orders.astype(np.int32).ravel())
 
+    start_at_mean(code, table, y, p)
     with code.layer("learn"), code.repeat(epochs * samples) as turn:
         sample = code.load(order[turn])
         error = recall(code, table, active[sample][None])
@@ -79,6 +80,20 @@ def build(
     collectives.collect_shares(mine, builder.output("table", (grid.cells,)), own)
     builder.notes |= {"cells": grid.cells, "hashed": grid.cells < p * prod(grid.tiles)}
     return builder.image()
+
+
+def start_at_mean(code: nm.Code, table: nm.View, y: nm.View, p: int) -> None:
+    """Cells that no sample reaches then answer with the mean of `y`, whatever its offset.
+
+    Equal values, such as a lone sample's, start from 0, and so show the memory's response.
+    """
+    level, varies = code.tensor(()), code.tensor(())
+    differs = code.tensor(y.size)
+    code.compare(differs, y, "!=", y[0])
+    code.reduce("max", varies, differs)
+    code.reduce("sum", level, y)
+    code.lane("div", level, level, float(y.size * p))
+    code.lane("mul", table[:-1], level, varies)
 
 
 def addresses(mine: nm.Share, grid: Grid, points: nm.View) -> nm.View:

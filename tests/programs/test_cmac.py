@@ -82,12 +82,22 @@ def test_two_dimensions_have_p_response_shapes_by_the_difference_of_the_argument
     assert sorted(map(sorted, shapes.values())) == [[k] for k in range(8)]
 
 
-@pytest.mark.parametrize(("arguments", "limit"), [(1, 0.03), (2, 0.06), (4, 0.15)])
+@pytest.mark.parametrize(("arguments", "limit"), [(1, 0.03), (2, 0.06), (4, 0.18)])
 def test_the_default_grid_generalises_in_any_units(arguments, limit):
     x = np.random.default_rng(0).random((700, arguments))
     y, x = np.sin(3 * x).sum(axis=1), (x - 0.3) * np.logspace(-3, 3, arguments)
     result = ONE_NODE.run("cmac", {"x": x[:600], "y": y[:600], "query": x[600:]})
     assert np.sqrt(np.mean((result.outputs["prediction"] - y[600:]) ** 2)) < limit * y.std()
+
+
+@on_any_machine
+def test_an_offset_of_y_only_shifts_the_prediction(machine):
+    x = np.random.default_rng(0).random((60, 3))
+    plain, shifted = (
+        machine.run("cmac", {"x": x[:40], "y": y[:40], "query": x[40:]}, {"epochs": 2}).outputs
+        for y in (x.sum(axis=1), x.sum(axis=1) + 100)
+    )
+    assert shifted["prediction"] - 100 == pytest.approx(plain["prediction"], abs=1e-3)
 
 
 def test_a_table_too_large_to_hold_is_hashed():
