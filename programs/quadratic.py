@@ -27,8 +27,11 @@ def build(
     if search == "second-order" and (total is not None or bounds):
         raise nm.InputError("total and bounds need search to be gradient, not second-order")
     hessian, n = data["a"].astype(float) + data["a"].T, len(data["b"])
-    if np.linalg.eigvalsh(hessian)[0] <= 0:
+    flattest, steepest = np.linalg.eigvalsh(hessian)[[0, -1]]
+    if flattest <= 0:
         raise nm.InputError("input 'a' must be positive definite, or there is no single minimum")
+    if search == "gradient":  # In a flat valley, a small gradient may be far from the minimum.
+        tolerance = min(tolerance, float(tolerance**0.5 * flattest / steepest))
     # No eigenvalue exceeds the largest row sum, so neither this gain nor the next overshoots.
     gain = rate or (1.0 if search == "second-order" else 1 / np.abs(hessian).sum(axis=1).max())
     dual_rate = 0.5 / gain / (1 if total is None else n + 1)
@@ -44,9 +47,8 @@ def build(
         code.store(taken, step + 1)
         code.leave_if(rest.is_reached(tolerance), "==", 1)
         with code.when(step, "==", steps - 1):
-            code.fail(
-                f"no convergence in {steps:,} steps: raise steps or tolerance, or change rate"
-            )
+            advice = "raise steps or tolerance, or change rate or search"
+            code.fail(f"no convergence in {steps:,} steps: {advice}")
 
     for name, y in {
         "x": x,

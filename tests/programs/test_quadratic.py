@@ -64,3 +64,10 @@ def test_no_convergence_is_a_failure(params):
 def test_refusals(inputs, params, message):
     with pytest.raises(nm.InputError, match=message):
         search(inputs, **params)
+
+
+def test_a_flat_valley_does_not_pass_for_the_minimum():
+    valley = {"a": [[1, 0], [0, 1e-6]], "b": [1, 1e-6]}
+    with pytest.raises(nm.MachineError, match="no convergence in"):
+        search(valley, steps=100)
+    assert search(valley, search="second-order")["x"] == pytest.approx([-0.5, -0.5])
