@@ -34,7 +34,8 @@ def build(job: nm.Job, *, example: str = "clouds", **choices: Any) -> nm.Image:
         data["y"] = data["y"].astype("int32")
     builder = nm.Builder(job.settings)
     builder.notes["design"] = described(design)
-    code, inputs = builder.code(), builder.inputs(data)
+    code = builder.code()
+    inputs = builder.inputs(data, fixed=[] if design.outputs == "continuous" else ["y"])
 
     # A restart is one node's work, and so is feedback, where each sample waits for the last.
     is_shared = design.restarts == 1 and design.structure != "feedback"

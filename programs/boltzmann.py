@@ -37,7 +37,7 @@ def build(
     builder = nm.Builder(job.settings)
     code = builder.code()
     mine = nm.Share(code, chains)
-    w, b = (collectives.feed(code, x) for x in builder.inputs(data).values())
+    w, b = (collectives.feed(code, x) for x in builder.inputs(data, fixed=data).values())
     samples, energies = code.tensor((chains, neurons), "int8"), code.tensor(chains)
     s, h = mine.tensor(neurons), mine.tensor(neurons)
 

@@ -23,7 +23,7 @@ def build(job: nm.Job, *, steps: Count = 200_000) -> nm.Image:
     """`steps` limits the perceptron."""
     data = take_table(job)
     builder = nm.Builder(job.settings)
-    inputs, code = builder.inputs(data), builder.code()
+    inputs, code = builder.inputs(data, fixed=["x"]), builder.code()
     rows = nm.Share(code, len(data["y"]))
     y = collectives.feed_shares(rows, inputs["y"])
     x = collectives.feed_shares(rows, inputs["x"]) if "x" in data else all_inputs(rows)

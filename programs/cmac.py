@@ -55,7 +55,8 @@ def build(
     orders = job.generator("order").permuted(np.tile(np.arange(samples), (epochs, 1)), axis=1)
     builder = nm.Builder(job.settings)
     code = builder.code()
-    x, y, query = (collectives.feed(code, each) for each in builder.inputs(data).values())
+    inputs = builder.inputs(data, fixed=["x", "query"])
+    x, y, query = (collectives.feed(code, each) for each in inputs.values())
     mine = nm.Share(code, grid.cells)
     # Other nodes' cells all fall on one spare cell, which is cleared after each write.
     table = code.tensor(mine.split.longest + 1, name="table")

@@ -34,7 +34,7 @@ def build(
     trained = int(np.count_nonzero(~held))
     tolerated = floor(round((1 - accuracy) * trained, 6))  # 1 - 0.9 is a little under 0.1.
     builder = nm.Builder(job.settings)
-    inputs, code = builder.inputs(data), builder.code()
+    inputs, code = builder.inputs(data, fixed=["y"]), builder.code()
     mine = Samples.feed(code, inputs, data["y"], held)
     queries, points = mine.rows, mine.x
     if "query" in data:

@@ -37,7 +37,7 @@ def build(
     dual_rate = 0.5 / gain / (1 if total is None else n + 1)
 
     builder = nm.Builder(job.settings)
-    code, inputs = builder.code(), builder.inputs(data)
+    code, inputs = builder.code(), builder.inputs(data, fixed=["a"])
     x, taken = code.tensor(n), code.tensor((), "int64")
     form = Form(nm.Matrix.feed(code, inputs["a"]), collectives.feed(code, inputs["b"]), x)
     limits = Limits(code, np.ones(n, bool), total, bounds, dual_rate)

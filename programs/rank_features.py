@@ -32,7 +32,7 @@ def build(
     held = held_out(job, labels, 0 if method == "weight" else holdout)
     builder = nm.Builder(job.settings)
     code = builder.code()
-    mine = Samples.feed(code, builder.inputs(data), labels, held)
+    mine = Samples.feed(code, builder.inputs(data, fixed=["y"]), labels, held)
 
     with code.layer("score"):
         if method == "weight":

@@ -12,6 +12,7 @@ from neuromachine.isa.table import HOST
 from neuromachine.machine import Settings
 
 from .code import Code, machine_array
+from .inputs import FIXED_INPUTS
 
 
 class Builder:
@@ -49,8 +50,13 @@ class Builder:
         port = Port(name, streamed, values, shown_as, scale)
         return self._port(self._inputs, port, shape, dtype)
 
-    def inputs(self, arrays: Mapping[str, Array]) -> dict[str, View]:
-        """An input for each of `take_inputs`' arrays, which is also its example."""
+    def inputs(self, arrays: Mapping[str, Array], fixed: Iterable[str] = ()) -> dict[str, View]:
+        """An input for each of `take_inputs`' arrays, which is also its example.
+
+        `fixed` names those whose values shape the code, so that the image takes no others.
+        """
+        if names := [name for name in fixed if name in arrays]:
+            self.notes.setdefault(FIXED_INPUTS, []).extend(names)
         return {name: self.input(name, x.shape, x.dtype, example=x) for name, x in arrays.items()}
 
     def output(

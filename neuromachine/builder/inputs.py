@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromachine.errors import InputError, unknown
-from neuromachine.isa.image import Array
+from neuromachine.isa.image import Array, Image
 
 from .job import UNNAMED, seeded_generator
+
+FIXED_INPUTS = "fixed_inputs"  # The key in an image's notes.
 
 
 class InputForm(NamedTuple):
@@ -55,6 +57,20 @@ def bind_inputs(
         listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
         raise InputError(f"the inputs differ in their number of samples: {listed}")
     return arrays, next(iter(counts.values()), None)
+
+
+def check_fixed_inputs(image: Image, given: Mapping[str, Array]) -> None:
+    """Refuse other values for the inputs whose values went into the code."""
+    fixed = image.notes.get(FIXED_INPUTS, ())
+    examples = {port.name: port.example for port in image.inputs}
+    for name, array in name_inputs(examples, given).items():
+        if name in fixed and (example := examples[name]) is not None:
+            values = cast_input(name, array, example.dtype.name)
+            if not np.array_equal(values.ravel(), example.ravel()):
+                raise InputError(
+                    f"this image's code was made for the values of the input {name!r}, and these "
+                    "differ; run the program itself, or compile it again"
+                )
 
 
 def random_input(seed: int, name: str, shape: tuple[int, ...], dtype: str) -> Array:

@@ -13,7 +13,7 @@ _SCALES_FROM = {
     "inputs": "scales from this run's inputs (see --calibrate)",
     "random inputs": "scales from random inputs (give real ones to --calibrate)",
 }
-_NOT_SHOWN = {"plan", "bound_sha256"}
+_NOT_SHOWN = {"plan", "bound_sha256", "fixed_inputs"}
 
 
 def figure_lines(figures: Mapping[str, Any], overflows: int | None = None) -> list[str]:
