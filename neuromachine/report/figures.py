@@ -15,7 +15,7 @@ _SCALES_FROM = {
     "inputs": "scales from this run's inputs (see --calibrate)",
     "random inputs": "scales from random inputs (give real ones to --calibrate)",
 }
-_NOT_SHOWN = {"plan", "bound_sha256"}
+_NOT_SHOWN = {"plan", "bound_sha256", "fixed_inputs"}
 _MEANS = (
     ("Mean latency", "mean_latency_ps", "latency_margin_ps"),
     ("Accepted load", "accepted_load", "accepted_margin"),
