@@ -52,7 +52,7 @@ class Graph(Topology):
 
     @cached_property
     def ports(self) -> tuple[tuple[int, int], ...]:
-        return ((0, 1),) * self.links.shape[1]
+        return ((0, 1),) * len(self.links[0])
 
     def neighbours(self, nodes: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.links[nodes]

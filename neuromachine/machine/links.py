@@ -71,7 +71,7 @@ def check_links(settings: Settings) -> None:
     _check_node("one of host.other_nodes", max(settings.host_nodes), fabric)
     if link.acknowledge != "none" and link.switching != "store-and-forward":
         raise InputError(
-            f"links that acknowledge store and forward; {link.switching} needs link.acknowledge=none"
+            f"acknowledged links store and forward; {link.switching} needs link.acknowledge=none"
         )
     for override in link.overrides:
         if problem := _problem(override, settings):

@@ -144,7 +144,7 @@ class LinkSettings(_Table, frozen=True):
     @property
     def lookahead_ps(self) -> int:
         """The least time in which one node can affect another."""
-        kinds = (self, *self.overrides)
+        kinds: list[LinkSettings | LinkOverride] = [self, *self.overrides]
         latency_ps = _picoseconds(min(kind.latency_ns or self.latency_ns for kind in kinds))
         byte_ps = _period_ps(max(kind.bandwidth_mb_s or 0 for kind in kinds))
         if self.switching == "wormhole":

@@ -207,9 +207,8 @@ def test_the_network_column_chooses_between_opposed_tori(tmp_path):
     result = machine("torus:10x12", directions="opposed").replay(path)
     assert result.delivered_ps.tolist() == [20 * 200_000, 2 * 200_000]
     assert result.result["mean_hops"] == 11
-    used = set(
-        zip(*np.stack([result.links.source, result.links.target])[:, result.links.packets > 0])
-    )
+    links, busy = result.links, result.links.packets > 0
+    used = set(zip(links.source[busy], links.target[busy], strict=True))
     assert {(11, 12), (10, 20), (11, 1), (1, 0)} <= used
     with pytest.raises(nm.InputError, match=r"rows.csv:3: Network is '1'; .* is opposed"):
         nm.Machine().replay(path)
