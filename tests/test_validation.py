@@ -10,7 +10,8 @@ import pytest
 from neuromachine.cli.status import exit_status
 
 PAGE = (Path(__file__).parent.parent / "docs" / "validation.md").read_text(encoding="utf-8")
-SECTION = PAGE.partition("\n## Links\n")[2].partition("\n### Matrix units")[0]  # That part runs itself.
+# The part on matrix units runs itself.
+SECTION = PAGE.partition("\n## Links\n")[2].partition("\n### Matrix units")[0]
 ROW = r"^\|[^|]+\| (?:`(.+)` )?\| ([\d.,]+) (\S+) \| ([\d.,]+) \| ([-+][\d.]+)% \|"
 ROWS = [
     (f"{part.partition(chr(10))[0]} {options}", *figures)
@@ -21,7 +22,9 @@ FIGURES = {
     "kB/s": lambda document: document["result"]["mb_s"] * 1000,
     "B/cycle": lambda document: document["result"]["mb_s"] / 1000,
     "cycles": lambda document: document["result"]["time_ns"],
-    "µs": lambda document: document["phases"]["solve_ps"] / 1e6,
+    "µs": lambda document: (
+        (document["phases"]["solve_ps"] - max(document["nodes"]["compute_ps"])) / 1e6
+    ),
     "MCPS": lambda document: document["throughput"]["macs_per_s"] / 1e6,
     "MCUPS": lambda document: document["throughput"]["samples_per_s"] / 1e6,
 }
