@@ -12,7 +12,6 @@ from neuromachine.compiler.costs import Costs
 from neuromachine.compiler.frontend import import_model
 
 KINDS = ["lanes", "systolic", "bit-serial", "analog", "none"]
-IDEAL = {"kind": "analog", "noise": 0, "converter_bits": 32}
 CYCLE_PS = 10_000
 
 
@@ -135,8 +134,8 @@ def test_the_processor_may_pay_for_each_byte_that_it_sends():
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_runs_a_model_and_times_it_without_values(kind):
     options = {"params": {"layers": (40, 70, 9), "samples": 6}, "mapping": "tensor"}
-    full = machine("ring:3", kind=kind).run("mlp", **options)
-    timed = machine("ring:3", kind=kind).run("mlp", **options, timing_only=True)
+    ring = machine("ring:3", kind=kind, converter_bits=8, noise=0.005)
+    full, timed = (ring.run("mlp", **options, timing_only=only) for only in (False, True))
     assert timed.nodes.compute_ps.tolist() == full.nodes.compute_ps.tolist()
     assert timed.time_ps == full.time_ps
     expected = machine().run("mlp", **options).outputs["y"]
@@ -172,7 +171,7 @@ def test_ideal_crossbars_agree_with_the_lanes_on_any_views():
         y, x, w = (rng.integers(-9, 9, each).astype(rng.choice(["int8", "f"])) for each in own)
         results = [scattered(rng, y), scattered(rng, y)]
         sources = [repeated(scattered(rng, each), shape) for each in (x, w)]
-        for result, settings in zip(results, [{}, IDEAL | {"rows": 3}], strict=True):
+        for result, settings in zip(results, [{}, {"kind": "analog", "rows": 3}], strict=True):
             run(f"contract.{update}", repeated(result, shape), *sources, **settings)
         np.testing.assert_allclose(*results, atol=1e-3)
 
@@ -192,13 +191,13 @@ def dots(x, *weights):
 
 def test_converters_round_inputs_and_sums_to_their_levels():
     program = dots([3.0, 1.4], [[1.0, 0.0, 0.5], [0.0, 1.0, 0.25]])
-    ((y, _),) = machine(**IDEAL | {"converter_bits": 3}).run(program).returns[0]
+    ((y, _),) = machine(kind="analog", converter_bits=3).run(program).returns[0]
     assert y.tolist() == [3, 1, 2]  # From 3, 1 and 1.75.
 
 
 def test_noise_has_its_size_and_is_keyed_by_seed_node_and_instruction():
     w = np.eye(1, 5000, dtype="f")  # One sum sets a full scale of 1, and the rest are 0.
-    noisy = machine("ring:2", **IDEAL | {"noise": 0.02})
+    noisy = machine("ring:2", kind="analog", noise=0.02)
 
     def noise(seed):
         returns = noisy.run(dots([1.0], w, w), seed=seed).returns

@@ -54,8 +54,8 @@ def test_the_reference_preset():
             "double_buffered": False,
             "settling_ns": 100,
             "write_ns": 1000,
-            "converter_bits": 8,
-            "noise": 0.005,
+            "converter_bits": 32,
+            "noise": 0,
         },
         "host": {"node": 0, "other_nodes": (), "preloaded": False},
     }

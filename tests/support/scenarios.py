@@ -35,6 +35,7 @@ def random_settings(rng, topologies=TOPOLOGIES):
         "host.preloaded": rng.random() < 0.5,
         "coprocessor.lanes": rng.choice([64, 2**16]),
         "coprocessor.kind": rng.choice(["lanes", "systolic", "bit-serial", "analog", "none"]),
+        "coprocessor.noise": 0.01,
         "node.memory_mb_s": rng.choice([0, 400]),
         "node.send_byte_cycles": rng.choice([0, 0, 1]),
     }
