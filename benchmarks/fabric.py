@@ -1,7 +1,8 @@
 """Message passing on a torus, beside SimGrid and plain SimPy.
 
 Links carry 100 MB/s with a latency of 1 us, and messages have 256 bytes. Only event loops are
-timed. The simulators take turns, and each one's best rate counts.
+timed. The simulators take turns, and each one's best rate counts. The wormhole row is the `noc`
+preset near saturation, which moves 16 flits for each hop, beside SimGrid's plain uniform traffic.
 """
 
 import subprocess
@@ -16,11 +17,15 @@ SIDES = (8, 16, 32)
 LINKS = ("--set", "link.bandwidth_mb_s=100", "--set", "link.latency_ns=1000")
 # Hops for about half a second of each simulator.
 OUR_HOPS, SIMGRID_HOPS, PYTHON_HOPS = 12_000_000, 500_000, 60_000
+WORMHOLE_HOPS, WORMHOLE_LOAD = 500_000, 0.44
 
 
 def main() -> None:
+    simgrid_program = _build_simgrid()
     header = ["Workload", "Torus", "neuromachine", "SimGrid", "Ratio", "Plain SimPy", "Ratio"]
-    print_table("Hops a second", header, _rate_rows(_build_simgrid()))
+    print_table("Hops a second", header, _rate_rows(simgrid_program))
+    header = ["Workload", "Torus", "neuromachine", "SimGrid, uniform", "Ratio"]
+    print_table("Packet hops a second, flit by flit", header, [_wormhole_row(simgrid_program)])
     header = ["Torus", "Python nodes", "Plain SimPy", "Ratio"]
     print_table("Ring messages a second", header, _python_rows())
     print_table("Memory", ["Workload", "KiB a node, from 32x32 to 128x128"], _memory_rows())
@@ -50,7 +55,10 @@ def _ours(workload: str, side: int, count: int) -> dict[str, Any]:
 
 
 def _our_rate(workload: str, side: int, hops: int) -> float:
-    result = _ours(workload, side, _count(workload, side, hops))
+    return _hop_rate(_ours(workload, side, _count(workload, side, hops)))
+
+
+def _hop_rate(result: dict[str, Any]) -> float:
     return result["traffic"]["packet_hops"] / result["simulator"]["simulate_s"]
 
 
@@ -81,6 +89,20 @@ def _rate_rows(simgrid_program: Path) -> Iterator[list[str]]:
             ours, simgrid, simpy = _best(trials)
             rates = [f"{ours / 1e6:.1f}M", f"{simgrid / 1e6:.2f}M", f"{ours / simgrid:.1f}"]
             yield [workload, f"{side}x{side}", *rates, f"{simpy / 1e3:.0f}k", f"{ours / simpy:.0f}"]
+
+
+def _wormhole_row(simgrid_program: Path) -> list[str]:
+    command = ("traffic", "--machine", "noc", "--topology", "torus:8x8", "--load", WORMHOLE_LOAD)
+    trials = [
+        (
+            _hop_rate(neuromachine(*command, "--messages", _count("uniform", 8, WORMHOLE_HOPS))),
+            _peer_rate([simgrid_program], "uniform", 8, SIMGRID_HOPS),
+        )
+        for _ in range(REPEATS)
+    ]
+    ours, simgrid = _best(trials)
+    rates = [f"{ours / 1e6:.2f}M", f"{simgrid / 1e6:.2f}M", f"{ours / simgrid:.2f}"]
+    return [f"wormhole, uniform at load {WORMHOLE_LOAD}", "8x8", *rates]
 
 
 def _python_rows() -> Iterator[list[str]]:
