@@ -17,7 +17,7 @@ Array: TypeAlias = NDArray[Any]
 # Ends the name of an output that the user sees under an input's name. Segments' names must differ.
 ECHO = " (echo)"
 _MOST_AXES = 4 * MAX_RANK
-_SHOWN_TYPES = (
+SHOWN_TYPES = (
     *("bool", "float16", "float32", "float64"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
@@ -78,8 +78,8 @@ class Port:
 
 def check_port(port: Port, segment: Segment) -> None:
     """Refuse a port whose values the host could not hold or convert."""
-    if port.dtype is not None and port.dtype not in _SHOWN_TYPES:
-        raise unknown(f"type for the port {port.name!r}:", port.dtype, _SHOWN_TYPES)
+    if port.dtype is not None and port.dtype not in SHOWN_TYPES:
+        raise unknown(f"type for the port {port.name!r}:", port.dtype, SHOWN_TYPES)
     if port.scale is not None and not (0 < port.scale < 1e38 and segment.dtype != "float32"):
         raise InputError(f"the port {port.name!r} needs an integer type and a scale above 0")
     if len(segment.shape) > _MOST_AXES or prod(filter(None, segment.shape)) > 2**36:

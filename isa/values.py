@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .errors import InputError
-from .image import Array
+from .errors import InputError, unknown
+from .image import SHOWN_TYPES, Array
 from .indexing import Position, moved
 from .operands import ELEMENT_BYTES, REGISTER_NAMES, Register, Scalar, View, streamed_view
 from .table import ANY, ELEMENT_TYPES, HOST
@@ -183,7 +183,9 @@ def _length(value: object) -> Scalar:
 
 
 def _shown_as(tensor: TensorType, dtype: object) -> TensorType:
-    return replace(tensor, shown_as=np.dtype(expect(dtype, str)).name)
+    if expect(dtype, str) not in SHOWN_TYPES:
+        raise unknown("type", dtype, SHOWN_TYPES)
+    return replace(tensor, shown_as=str(dtype))
 
 
 NAMES: dict[str, Any] = {

@@ -37,8 +37,8 @@ def test_a_fabric_that_does_not_fit_this_computer():
 
 
 def test_tensors_that_do_not_fit_this_computer():
-    machine, params = nm.Machine(topology="torus:32x32"), {"bytes": 10**8, "steps": 0}
-    assert "1,024 nodes would take 102.4 GB" in refusal("ring", machine, params=params)
+    machine, params = nm.Machine(topology="torus:8x4"), {"bytes": 10**7, "steps": 0}
+    assert "32 nodes would take 0.3 GB" in refusal("ring", machine, params=params)
     assert machine.run("ring", params=params, timing_only=True).time_ps > 0
 
 

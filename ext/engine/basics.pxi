@@ -102,8 +102,8 @@ cdef class Arena:
             raise MemoryError(f"this computer cannot provide another {size:,} bytes")
         slab[0], self.slabs = self.slabs, slab
         cdef char* start = <char*>((<size_t>slab + 127) & ~<size_t>63)  # On a cache line.
-        forbid(slab + 1, size + 120)
-        allow(start, size)
+        forbid(slab + 1, start - <char*>(slab + 1))
+        forbid(start + size, <char*>slab + 128 - start)
         return start
 
 

@@ -43,13 +43,12 @@ def run_pattern(
     def start() -> tuple[Part, int, tuple[int, int]]:
         _check_pattern(settings, pattern, load, size_bytes, messages)
         _check_packets(topology.count * messages * packets_each)
-        rule = BY_NAME[pattern]
+        part, rule = Part(settings, ranks, seed), BY_NAME[pattern]
         partners = partner_ids(rule, topology)
         silent = np.count_nonzero(partners == np.arange(topology.count)) * (rule.partner_share == 1)
         gap_ps = float(size_bytes * settings.link.byte_ps) / load
         if gap_ps * (messages + 40) * 2 > NEVER:
             raise InputError(f"at a load of {load} the run would outlast the simulator's clock")
-        part = Part(settings, ranks, seed)
         slot_ps = settings.link.flit_ps if settings.link.switching == "wormhole" else 1
         stops = part.engine.sources.start_pattern(
             partners, rule.partner_share, rule.rotates, messages, size_bytes, gap_ps, slot_ps, seed

@@ -58,6 +58,17 @@ post x[r0, ::-1], host
 receive y[r0], any
 loop r0, samples, l
 """
+VARIED = {
+    "link.channels": ("buffered", "rendezvous"),
+    "node.clock_mhz": (1, 10),
+    "coprocessor.kind": ("lanes", "systolic", "bit-serial", "analog", "none"),
+}
+LINKS = (
+    {},
+    {"link.switching": "cut-through", "link.routing": "valiant"},
+    {"link.routing": "adaptive"},
+    {"link.switching": "wormhole", "link.flit_bytes": 64},
+)
 HEADERS = [row.opcode | function << 8 for row, function in MNEMONICS.values()]
 SMALL = (*range(-3, 20), 23, 29, 64, 100, 1024, 1025, 2100)
 
@@ -76,10 +87,10 @@ def fuzzer(folder):
     frame = assemble(HOST_PROGRAM)
     constants = [x.data[0] for each in sections for x in each.segments if not x.writable]
     before = [block.tobytes() for block in constants]
-    common = {"topology": f"ring:{NODES}", "node.memory_kib": 64}
+    common = {"topology": f"ring:{NODES}", "node.memory_kib": 64, "coprocessor.rows": 8}
     machines = [
-        load_settings(overrides=common | {"link.channels": kind, "node.clock_mhz": clock})
-        for kind, clock in product(("buffered", "rendezvous"), (1, 10))
+        load_settings(overrides=common | dict(zip(VARIED, values, strict=True)) | link)
+        for link, *values in product(LINKS, *VARIED.values())
     ]
 
     def attempt(random):

@@ -34,3 +34,8 @@ def test_the_interpreters_seeds_run_to_their_end(text):
 def test_the_checked_build_is_the_one_under_test():
     for module in (coprocessor, engine):
         assert b"__asan_report_load" in Path(module.__file__).read_bytes()
+
+
+def test_a_shown_type_is_not_handed_to_numpys_parser():
+    with pytest.raises(nm.InputError, match="unknown type 'bool,,'"):
+        assemble('.host\n.output o: int8[2].shown_as("bool,,")')

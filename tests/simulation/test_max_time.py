@@ -46,19 +46,25 @@ def test_an_endless_program_is_ended_and_its_nodes_are_named(direct):
     assert len(lines) == 6
 
 
-def test_the_message_is_the_same_on_any_number_of_ranks(tmp_path):
+@pytest.mark.parametrize(("switching", "ranks"), [("cut-through", 3), ("wormhole", 2)])
+def test_the_message_is_the_same_on_any_number_of_ranks(tmp_path, switching, ranks):
     (tmp_path / "e.asm").write_text(ENDLESS)
-    line = ["run", "e.asm", "--topology", "ring:6", "--max-time", "123.4us"]
-    expected = overtime(tmp_path / "e.asm", nm.Machine(topology="ring:6"), max_time="123.4us")
-    for ranks in (None, 2, 3):
-        finished = run_command(*line, ranks=ranks, cwd=tmp_path)
-        assert finished.returncode == 1
-        assert finished.stderr.count(f"error: {expected}\n") == 1
+    alone = nm.Machine(topology="ring:6", settings={"link.switching": switching})
+    expected = overtime(tmp_path / "e.asm", alone, max_time="123.4us")
+    line = f"run e.asm --topology ring:6 --set link.switching={switching} --max-time 123.4us"
+    finished = run_command(*line.split(), ranks=ranks, cwd=tmp_path)
+    assert finished.returncode == 1
+    assert finished.stderr.count(f"error: {expected}\n") == 1
 
 
 @pytest.mark.parametrize("program", ["ring", "mlp", assemble(".tensor x: int8[900]\npost x, next")])
-def test_a_run_may_end_at_the_limit_but_not_after_it(program):
-    loading = nm.Machine(topology="ring:2")
+@pytest.mark.parametrize(
+    "link",
+    [{}, {"switching": "wormhole"}, {"routing": "adaptive"}, {"acknowledge": "overlapped"}],
+    ids=["plain", "wormhole", "adaptive", "acknowledged"],
+)
+def test_a_run_may_end_at_the_limit_but_not_after_it(program, link):
+    loading = nm.Machine(topology="ring:2", settings={"link": link})
     result = loading.run(program)
     assert loading.run(program, max_time=f"{result.time_ps}ps").time_ps == result.time_ps
     assert "not ended" in overtime(program, loading, max_time=f"{result.time_ps - 1}ps")
