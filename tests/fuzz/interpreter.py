@@ -44,6 +44,7 @@ PROGRAMS = (
     A + "set r0, 10\nset r1, 13\ncopy view(a, [r1], [1], 13 * r0), view(a, [r1], [-1], 12)",
     LONG + "random.uniform a\ncopy a[1:], a[:-1]\nreduce.max a[2099], a, axis=0",
     LONG + "copy a.reshape(3, 7, 100).transpose(2, 0, 1), a.int16[2100:].reshape(100, 3, 7)",
+    ".tensor a: int8[23]\ncopy a, 1\nlane.add a[::-1], a, a[22]\nstore a[22], 5\npost a, id",
     ".tensor a: int64[11]\nl: store a[r0], r0\nload r1, a[10 - r0]\ndiv r2, r1, 3\nloop r0, 11, l",
     A + "l: post a[r0], next\nreceive a[10 - r0], any\nloop r0, 11, l",
     A + "post a.T, id, 5\nreceive a[::-1], id, 5\nsend a[10], host",
@@ -107,7 +108,10 @@ def mutated(random, section, nodes):
     words = section.code.tolist()
     for _ in times(random):
         at, way = random.randrange(len(words)), random.random()
-        old, new = words[at], random.choice(SMALL if random.random() < 0.8 else WORD_EDGES)
+        old = words[at]
+        # A step of one takes a view that ends with its segment just past it.
+        near = (max(old - 1, -(2**63)), min(old + 1, 2**63 - 1))
+        new = random.choice(random.choice((near, near, SMALL, SMALL, WORD_EDGES)))
         if way < 0.25:
             words = [new if word == old else word for word in words]
         elif way < 0.5:
