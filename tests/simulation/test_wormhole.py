@@ -103,6 +103,16 @@ def test_long_worms_never_deadlock_with_the_fewest_channels(topology, directions
             noc(topology, virtual_channels=fewest - 1, **link)
 
 
+@pytest.mark.parametrize("routing", ROUTINGS)
+def test_both_opposed_networks_deliver_a_flood(routing):
+    link = {"routing": routing, "directions": "opposed", "buffer_flits": 2}
+    machine = noc("torus:5x4", virtual_channels=fewest_channels(2, routing), **link)
+    rows = [(0, n, (n + step) % 20, 512, step % 2) for step in range(1, 20) for n in range(20)]
+    result = machine.replay(rows)
+    assert result.delivered_ps.min() > 32_000
+    assert result.links.packets.all()
+
+
 def test_other_routings_spread_a_pattern_that_dimension_order_piles_up():
     ordered, adaptive, valiant = (
         noc(routing=routing).traffic("transpose", 0.18, messages=200).result["mean_latency_ps"]
