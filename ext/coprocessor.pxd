@@ -38,6 +38,7 @@ cdef struct Design:
     int64_t settling_cycles, write_cycles, converter_bits
     double noise
     int64_t memory_cycles, memory_bytes  # So many bytes take so many cycles.
+    bint plain  # Lanes whose costs depend on no type, which are quicker to find.
 
 
 @cython.final

@@ -25,7 +25,7 @@ class Unit:
         opcode: int,
         function: int,
         extents: NDArray[np.int64],
-        moves: NDArray[np.uint8],
+        moves: NDArray[np.int64],
         operands: Sequence[tuple[str, int] | None],
         fixed_weights: bool,
     ) -> NDArray[np.int64]: ...

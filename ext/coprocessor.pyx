@@ -13,7 +13,7 @@ from libc.math cimport (
     INFINITY, M_2_PI, M_LN2, M_LOG2E, M_PI, atan, copysign, copysignf, cos, fabsf, floorf, fmodf,
     log, logf, powf, rint, rintf, sqrt, sqrtf, truncf,
 )
-from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memmove, memset
 
@@ -86,6 +86,8 @@ cdef class Unit:
         design.write_cycles = ceil(Fraction(str(own.write_ns)) * 1000 / self.cycle_ps)
         byte_cycles = settings.node.memory_byte_ps / self.cycle_ps
         design.memory_cycles, design.memory_bytes = byte_cycles.as_integer_ratio()
+        wide = min(own.input_bits, own.weight_bits) == 64
+        design.plain = design.kind == LANES and wide and own.fused and not byte_cycles
         self.holds_weights, self.peak_macs = design.kind == ANALOG, peak_of(design)
 
     cdef const char* measure(
@@ -140,7 +142,7 @@ cdef class Unit:
         return work.cycles, work.macs, outcome.overflows
 
     def estimate(
-        self, int opcode, int function, const int64_t[:, ::1] extents, const uint8_t[::1] moves,
+        self, int opcode, int function, const int64_t[:, ::1] extents, const int64_t[::1] moves,
         operands, bint fixed_weights,
     ):
         """The cycles of an instruction for each row of extents, which may have any number of loops.
@@ -150,7 +152,7 @@ cdef class Unit:
         """
         cdef Task task
         cdef Py_ssize_t row
-        cdef int slot
+        cdef int slot, loop
         if extents.shape[1] != moves.shape[0] or not is_instruction(opcode, function):
             raise ValueError(NOT_AN_INSTRUCTION.decode())
         task.opcode, task.function, task.loop_count = opcode, function, moves.shape[0]
@@ -164,7 +166,9 @@ cdef class Unit:
         result = np.empty(extents.shape[0], np.int64)
         cdef int64_t[::1] cycles = result
         for row in range(extents.shape[0]):
-            task.extents = &extents[row, 0]
+            task.extents, task.positions = &extents[row, 0], 1
+            for loop in range(task.loop_count):
+                task.positions *= task.extents[loop]
             cycles[row] = cycles_of(&self.design, &task)
         return result
 

@@ -4,10 +4,10 @@ cdef int run_analog(
     const Design* design, int function, const Operand* operands, uint64_t key, Outcome* outcome
 ) except -1:
     """For a product with at least one position."""
-    cdef uint8_t moves[MAX_RANK]
+    cdef int64_t moves[MAX_RANK]
     cdef const Operand* shape = shape_of(operands, 3)
     cdef int axis
-    find_moves(moves, operands, 3)
+    find_moves(moves, operands, 3, shape.rank)
     groups, vectors, terms, neurons = roles = [], [], [], []
     for axis in range(shape.rank):
         roles[role_of(moves[axis])].append(axis)

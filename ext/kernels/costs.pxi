@@ -13,10 +13,11 @@ cdef enum:
 cdef struct Task:
     int opcode, function
     int loop_count
+    int64_t positions
     const int64_t* extents
-    const uint8_t* moves
+    const int64_t* moves
     int types[MAX_OPERANDS]
-    int64_t spans[MAX_OPERANDS]  # In elements. Needed only if memory has a limit.
+    int64_t spans[MAX_OPERANDS]  # In elements.
     bint weights_in_place
 
 
@@ -63,7 +64,7 @@ cdef object peak_of(const Design* design):
     return Fraction(design.lanes, _mac_cycles(design, 8, 8, 1))
 
 
-cdef inline Role role_of(uint8_t moves) noexcept:
+cdef inline Role role_of(int64_t moves) noexcept:
     """What a loop of a product counts."""
     if not moves & RESULT_MOVES:
         return TERMS
@@ -85,7 +86,9 @@ cdef inline int128_t _lane_product_cycles(
     const Design* design, const Task* task, Sizes sizes
 ) noexcept:
     cdef int64_t turns = ceil_div(sizes.groups * sizes.neurons, design.lanes)
-    cdef int64_t each = _mac_cycles(design, _bits(task, 1), _bits(task, 2), sizes.terms)
+    cdef int64_t each = 1
+    if not design.plain:
+        each = _mac_cycles(design, _bits(task, 1), _bits(task, 2), sizes.terms)
     return <int128_t>(sizes.vectors * turns * sizes.terms) * each
 
 
@@ -125,7 +128,7 @@ cdef int128_t _analog_cycles(const Design* design, Sizes sizes, bint weights_in_
 
 
 cdef inline int128_t _elementwise_cycles(const Design* design, const Task* task) noexcept:
-    cdef int64_t positions = _elements(task, 0), each = 1, adding = 1, row = 1
+    cdef int64_t positions = task.positions, each = 1, adding = 1, row = 1
     cdef int64_t turns = ceil_div(positions, design.lanes)
     cdef Steps steps
     cdef int loop
@@ -148,7 +151,7 @@ cdef int128_t _software_cycles(const Task* task) noexcept:
     cdef int slot, loads = 0
     for slot in range(1, operand_counts[task.opcode]):
         loads += task.types[slot] != NUMBER
-    cdef int64_t positions = _elements(task, 0)
+    cdef int64_t positions = task.positions
     cdef int64_t results = positions if task.opcode == OP_SCATTER else _elements(task, RESULT_MOVES)
     cdef int64_t storing = processor_cycles[OP_STORE] + _adds(task) * processor_cycles[OP_LOAD]
     return <int128_t>positions * _software_step_cycles(_steps_of(task), loads) + results * storing
@@ -188,7 +191,7 @@ cdef int64_t _bytes_moved(const Task* task) noexcept:
             continue
         elements = min(_elements(task, 1 << slot), max(task.spans[slot], 0))
         if slot == table_slot(task.opcode):
-            elements = _elements(task, 0)
+            elements = task.positions
         total += elements * element_bytes(task.types[slot]) * (1 + (slot == 0 and _adds(task)))
     return total
 
@@ -198,11 +201,11 @@ cdef inline bint _adds(const Task* task) noexcept:
 
 
 cdef inline int64_t _elements(const Task* task, int moving) noexcept:
-    """The positions of the loops that move in these operands: of all loops, if none are named."""
+    """The positions of the loops that move in an operand."""
     cdef int64_t count = 1
     cdef int loop
     for loop in range(task.loop_count):
-        if task.moves[loop] & moving == moving:
+        if task.moves[loop] & moving:
             count *= task.extents[loop]
     return count
 

@@ -85,31 +85,40 @@ cdef inline const char* check(int opcode, const Operand* operands) noexcept:
     return fault if fault else _check_types(opcode, operands)
 
 
-cdef inline void find_moves(uint8_t* moves, const Operand* operands, int count) noexcept:
+cdef inline void find_moves(
+    int64_t* moves, const Operand* operands, int count, int rank
+) noexcept:
     """For each axis, a bit for each operand that moves along it."""
-    cdef int slot, axis
-    for axis in range(min(shape_of(operands, count).rank, <int>MAX_RANK)):
-        moves[axis] = 0
+    cdef int slot, axis, bits
+    for axis in range(min(rank, <int>MAX_RANK)):
+        bits = 0
         for slot in range(count):
-            moves[axis] |= (stride_of(&operands[slot], axis) != 0) << slot
+            bits |= (stride_of(&operands[slot], axis) != 0) << slot
+        moves[axis] = bits
 
 
 cdef inline void find_cost(
     const Design* design, Task* task, const Operand* operands, Work* work
 ) noexcept:
-    """Complete a task from its checked operands, and cost it."""
-    cdef uint8_t moves[MAX_RANK]
-    cdef int slot, count = operand_counts[task.opcode]
+    """Complete a task from its checked operands, as far as this design needs, and cost it."""
+    cdef int64_t moves[MAX_RANK]
+    cdef int count = operand_counts[task.opcode]
     cdef const Operand* shape = shape_of(operands, count)
-    cdef Span span
-    find_moves(moves, operands, count)
-    task.loop_count, task.moves = shape.rank, moves
+    task.loop_count, task.moves, task.positions = shape.rank, moves, size_of(shape)
     task.extents = &shape.extents[0]
+    if not design.plain:
+        find_moves(moves, operands, count, shape.rank)
+        _find_sizes(task, operands, count)
+    elif task.opcode == OP_CONTRACT:
+        find_moves(moves, operands, 3, shape.rank)
+    work.cycles, work.positions = cycles_of(design, task), task.positions
+    work.macs = task.positions if task.opcode == OP_CONTRACT else 0
+
+
+cdef void _find_sizes(Task* task, const Operand* operands, int count) noexcept:
+    cdef Span span
+    cdef int slot
     for slot in range(count):
+        span = span_of(&operands[slot])
         task.types[slot] = operands[slot].element_type if operands[slot].rank else NUMBER
-        if design.memory_cycles:
-            span = span_of(&operands[slot])
-            task.spans[slot] = (span.end - span.start) // element_bytes(operands[slot].element_type)
-    work.cycles = cycles_of(design, task)
-    work.positions = size_of(shape)
-    work.macs = work.positions if task.opcode == OP_CONTRACT else 0
+        task.spans[slot] = (span.end - span.start) // element_bytes(operands[slot].element_type)

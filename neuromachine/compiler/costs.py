@@ -63,7 +63,7 @@ class Costs:
         row, function = MNEMONICS[mnemonic_of(primitive)]
         # A scatter's result is its first argument.
         operands = (primitive.result, *primitive.arguments)[-len(row.operands) :]
-        moves = np.zeros(extents.shape[1], np.uint8)
+        moves = np.zeros(extents.shape[1], np.int64)
         views: list[tuple[str, int] | None] = [None] * len(operands)
         for slot, access in enumerate(operands):
             if isinstance(access, Access):
