@@ -3,7 +3,7 @@
 from math import inf
 
 import neuromachine as nm
-from neuromachine.programs._numerical import equilibrate, magnitudes
+from neuromachine.programs._scaling import equilibrate, magnitudes
 from neuromachine.programs._tableau import Side, exchange
 
 # The noise and the tolerance of each attempt. Degenerate problems need the looser ones, because

@@ -8,7 +8,6 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count, Positive
 
 BLOCK = 64
 SAMPLES, PEAK, WEIGHTS = range(3)  # Tags.
@@ -17,7 +16,7 @@ DIVERGED = "the filter diverged: its error is far above the desired signal; give
 
 
 def build(
-    job: nm.Job, *, taps: Count = 16, step: Positive | None = None, n: Count = 4096
+    job: nm.Job, *, taps: nm.Count = 16, step: nm.Positive | None = None, n: nm.Count = 4096
 ) -> nm.Image:
     """Without `step`, it follows the signal's power. `n` is the length of the example."""
     arrays = nm.take_inputs(job, lambda random: example(random, n, taps), signal="n", desired="n")

@@ -8,7 +8,6 @@ from msgspec import Meta
 import neuromachine as nm
 from neuromachine import collectives
 from neuromachine.programs._annealing import cooling, lowest, randomise, sweep
-from neuromachine.programs._numerical import Count
 
 Temperature = Annotated[float, Meta(ge=1e-15, le=1e15)]
 
@@ -18,11 +17,11 @@ LARGEST = 1e15  # Far enough below float32's limit for any sum of weights.
 def build(
     job: nm.Job,
     *,
-    chains: Count = 64,
-    sweeps: Count = 300,
+    chains: nm.Count = 64,
+    sweeps: nm.Count = 300,
     hot: Temperature | None = None,
     cold: Temperature | None = None,
-    neurons: Count = 24,
+    neurons: nm.Count = 24,
 ) -> nm.Image:
     """The temperatures suit the weights unless given. `neurons` sizes the example."""
     data = nm.take_inputs(

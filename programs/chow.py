@@ -6,7 +6,6 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count
 
 STAGES = ("chow vector", "threshold sweep", "perceptron")
 NO_NEURON = (
@@ -19,7 +18,7 @@ UNDECIDED = (
 )
 
 
-def build(job: nm.Job, *, steps: Count = 200_000) -> nm.Image:
+def build(job: nm.Job, *, steps: nm.Count = 200_000) -> nm.Image:
     """`steps` limits the perceptron."""
     data = take_table(job)
     builder = nm.Builder(job.settings)

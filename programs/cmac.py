@@ -10,7 +10,6 @@ from msgspec import Meta
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count, Positive
 
 MOST_STEPS = 2**24  # Beyond this, float32 cannot tell neighbouring grid points apart.
 
@@ -35,12 +34,12 @@ class Grid:
 def build(
     job: nm.Job,
     *,
-    p: Count = 16,
-    step: tuple[Positive, ...] = (),
-    epochs: Count = 20,
+    p: nm.Count = 16,
+    step: tuple[nm.Positive, ...] = (),
+    epochs: nm.Count = 20,
     rate: Annotated[float, Meta(gt=0, lt=2)] = 1.0,
     cells: Annotated[int, Meta(ge=1, lt=2**31)] = 1_048_573,
-    samples: Count = 300,
+    samples: nm.Count = 300,
 ) -> nm.Image:
     """Each point has `p` cells, in a table of at most `cells`. `samples` sizes the example."""
     data = nm.take_inputs(

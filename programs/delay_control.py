@@ -9,7 +9,6 @@ from msgspec import Meta
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count, Positive
 
 MOST_HALVINGS = 60
 
@@ -71,13 +70,13 @@ class Network:
 def build(
     job: nm.Job,
     *,
-    steps: Count = 100,
+    steps: nm.Count = 100,
     h: Annotated[float, Meta(gt=0, le=1)] = 0.01,
-    bound: Positive = 3.0,
+    bound: nm.Positive = 3.0,
     effort: Annotated[float, Meta(ge=0, le=1e30)] = 0.01,
-    penalty: Positive = 10.0,
-    iterations: Annotated[int, Meta(ge=0)] = 100,
-    neurons: Count = 3,
+    penalty: nm.Positive = 10.0,
+    iterations: nm.Whole = 100,
+    neurons: nm.Count = 3,
 ) -> nm.Image:
     """`delays` count steps of length `h`. `neurons` sizes the example."""
     data = nm.take_inputs(

@@ -7,12 +7,11 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count
 
 WEIGHT_BYTES = 16  # A complex weight is four real ones.
 
 
-def build(job: nm.Job, *, n: Count = 64) -> nm.Image:
+def build(job: nm.Job, *, n: nm.Count = 64) -> nm.Image:
     """`n` is the side of the example. Complex numbers are pairs along a last axis."""
     arrays = nm.take_inputs(job, lambda random: {"x": random.normal(size=(n, n))}, x="n? m")
     if np.abs(arrays["x"]).sum(dtype=np.float64) > np.finfo(np.float32).max:

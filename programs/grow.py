@@ -9,7 +9,6 @@ from msgspec import Meta
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count
 from neuromachine.programs._samples import FEATURES, LABELS, Holdout, Samples, held_out
 from neuromachine.programs._tree import HELD_OUT, TRAINING, Tree, first_best
 
@@ -19,11 +18,11 @@ QUERY = replace(FEATURES, axes="queries features?", optional=True)
 def build(
     job: nm.Job,
     *,
-    neurons: Count = 2000,
-    keep: Count | None = None,
-    accuracy: Annotated[float, Meta(ge=0, le=1)] = 1.0,
+    neurons: nm.Count = 2000,
+    keep: nm.Count | None = None,
+    accuracy: nm.Fraction = 1.0,
     holdout: Holdout = 0.0,
-    samples: Count = 200,
+    samples: nm.Count = 200,
     sigma: Annotated[float, Meta(ge=0, le=1000)] = 0.3,
 ) -> nm.Image:
     """`keep`, `accuracy` and `holdout` prune. `samples` and `sigma` shape the example."""

@@ -1,16 +1,12 @@
 """An associative memory: stores patterns of ±1, and recalls them from damaged copies."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from msgspec import Meta
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count
-
-Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 EXACT_SUMS = 2**23  # Up to here float32 holds 2h + s exactly, on which the stop depends.
 
@@ -18,10 +14,10 @@ EXACT_SUMS = 2**23  # Up to here float32 holds 2h + s exactly, on which the stop
 def build(
     job: nm.Job,
     *,
-    neurons: Count = 256,
-    patterns: Count = 10,
-    probes: Count = 8,
-    noise: Fraction = 0.1,
+    neurons: nm.Count = 256,
+    patterns: nm.Count = 10,
+    probes: nm.Count = 8,
+    noise: nm.Fraction = 0.1,
 ) -> nm.Image:
     """The parameters shape the example: its probes are patterns with a share `noise` flipped."""
     # One neuron alone remembers nothing, so a single column is one pattern.

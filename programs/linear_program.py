@@ -6,14 +6,13 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count
 from neuromachine.programs._simplex import minimise
 
 INFEASIBLE = "the program is infeasible: no x >= 0 has a·x <= b; relax or remove constraints"
 UNBOUNDED = "the program is unbounded: c·x falls without limit; add constraints that bound x"
 
 
-def build(job: nm.Job, *, m: Count = 48, n: Count = 32) -> nm.Image:
+def build(job: nm.Job, *, m: nm.Count = 48, n: nm.Count = 32) -> nm.Image:
     """The example has `m` constraints on `n` variables."""
     arrays = nm.take_inputs(job, lambda random: example(random, m, n), a="m? n", b="m", c="n")
     builder = nm.Builder(job.settings)

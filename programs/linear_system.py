@@ -6,7 +6,7 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count, Tolerance, equilibrate
+from neuromachine.programs._scaling import equilibrate
 from neuromachine.programs._simplex import NOT_CONVERGED, minimise
 
 PROBES = 4
@@ -21,9 +21,9 @@ def build(
     job: nm.Job,
     *,
     kind: Literal["equations", "inequalities"] = "equations",
-    tolerance: Tolerance = 1e-2,
-    m: Count = 48,
-    n: Count = 48,
+    tolerance: nm.ProperFraction = 1e-2,
+    m: nm.Count = 48,
+    n: nm.Count = 48,
 ) -> nm.Image:
     """The example has `m` rows and `n` unknowns."""
     arrays = nm.take_inputs(job, lambda random: example(random, m, n), a="m n?", b="m")

@@ -23,7 +23,7 @@ def build(
     *,
     model: str = "",
     goal: Literal["auto", "minimum", "root"] = "auto",
-    tolerance: Annotated[float, Meta(gt=0, le=1e30)] = 1e-4,
+    tolerance: nm.Positive = 1e-4,
     steps: Annotated[int, Meta(ge=1, le=10**9)] = 2000,
     n: Annotated[int, Meta(ge=2, le=4096)] = 32,
 ) -> nm.Image:

@@ -6,7 +6,6 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count, Positive, Tolerance
 
 Activation = Literal["tanh", "linear", "sigmoid", "arctan", "erf", "relu", "ramp", "abs", "exp"]
 
@@ -31,11 +30,11 @@ def build(
     job: nm.Job,
     *,
     activation: Activation = "tanh",
-    time: Positive = 1.0,
-    steps: Count = 100,
-    tolerance: Tolerance = 1e-6,
-    extra_steps: Count = 10_000,
-    n: Count = 64,
+    time: nm.Positive = 1.0,
+    steps: nm.Count = 100,
+    tolerance: nm.ProperFraction = 1e-6,
+    extra_steps: nm.Count = 10_000,
+    n: nm.Count = 64,
 ) -> nm.Image:
     """The trajectory has `steps + 1` rows, from 0 to `time`. `n` is the size of the example."""
     arrays = nm.take_inputs(job, lambda random: example(random, n), a="n n", b="n", start="n")

@@ -7,7 +7,6 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count, Tolerance
 
 ROUNDS = 2  # The second starts from the true residual, and so removes the first one's rounding.
 TOP = 8.001  # Above all eigenvalues of -Δ, by more than rounding.
@@ -18,7 +17,7 @@ NOT_CONVERGED = (
 )
 
 
-def build(job: nm.Job, *, tolerance: Tolerance = 1e-5, n: Count = 64) -> nm.Image:
+def build(job: nm.Job, *, tolerance: nm.ProperFraction = 1e-5, n: nm.Count = 64) -> nm.Image:
     """-Δu = f on five points, with unit spacing and zero outside. `n` is the example's side."""
     arrays = nm.take_inputs(job, lambda random: {"f": random.normal(size=(n, n))}, f="n m")
     shape, builder = arrays["f"].shape, nm.Builder(job.settings)

@@ -17,10 +17,10 @@ def build(
     job: nm.Job,
     *,
     search: Literal["gradient", "second-order"] = "gradient",
-    rate: Annotated[float, Meta(ge=1e-30, le=1e30)] | None = None,
+    rate: nm.Positive | None = None,
     total: float | None = None,
     bounds: tuple[float, float] | None = None,
-    tolerance: Annotated[float, Meta(gt=0, lt=1)] = 1e-5,
+    tolerance: nm.ProperFraction = 1e-5,
     steps: Annotated[int, Meta(ge=1, le=10**9)] = 10_000,
 ) -> nm.Image:
     data = nm.take_inputs(job, lambda random: EXAMPLE, a="n n", b="n")

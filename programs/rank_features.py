@@ -8,7 +8,6 @@ from msgspec import Meta
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count
 from neuromachine.programs._samples import FEATURES, LABELS, Samples, held_out
 from neuromachine.programs._tree import HELD_OUT, Tree, first_best
 
@@ -19,8 +18,8 @@ def build(
     job: nm.Job,
     *,
     method: Literal["weight", "growth", "omission"] = "weight",
-    neurons: Count = 32,
-    holdout: Annotated[float, Meta(gt=0, lt=1)] = 0.3,
+    neurons: nm.Count = 32,
+    holdout: nm.ProperFraction = 0.3,
     samples: Annotated[int, Meta(ge=2)] = 2000,
     gaps: tuple[float, ...] = (0.5, 2, 0, 1),
 ) -> nm.Image:

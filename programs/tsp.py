@@ -12,7 +12,6 @@ from msgspec import Meta
 import neuromachine as nm
 from neuromachine import collectives
 from neuromachine.programs._annealing import cooling, lowest, randomise, sweep
-from neuromachine.programs._numerical import Count
 
 CITIES = nm.Input("n 2", low=-1e18, high=1e18)  # Their squares must fit float32.
 # The constants suit distances scaled so that the remotest city averages this from the rest.
@@ -25,8 +24,8 @@ def build(
     job: nm.Job,
     *,
     method: Literal["tank", "boltzmann"] = "tank",
-    restarts: Count = 64,
-    steps: Count | None = None,
+    restarts: nm.Count = 64,
+    steps: nm.Count | None = None,
     n: Annotated[int, Meta(ge=3)] = 10,
 ) -> nm.Image:
     """`steps` is 2,000 for `tank` and 1,000 for `boltzmann` unless given. `n` sizes the example."""

@@ -7,6 +7,7 @@ from .farm import farm
 from .inputs import InputForm, bind_inputs, name_inputs, random_input
 from .job import Job
 from .matrix import Matrix
+from .parameters import Count, Fraction, Positive, ProperFraction, Whole
 from .problem import Input, take_inputs
 from .processor import Variable
 from .shares import Share
@@ -16,14 +17,19 @@ from .tiles import Tiles
 __all__ = [
     "Builder",
     "Code",
+    "Count",
+    "Fraction",
     "Input",
     "InputForm",
     "Job",
     "Matrix",
+    "Positive",
+    "ProperFraction",
     "Share",
     "Text",
     "Tiles",
     "Variable",
+    "Whole",
     "bind_inputs",
     "collectives",
     "farm",

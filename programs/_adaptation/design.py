@@ -7,9 +7,8 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-Count = Annotated[int, Meta(ge=1)]
-Whole = Annotated[int, Meta(ge=0)]
-Positive = Annotated[float, Meta(gt=0)]
+import neuromachine as nm
+
 Size = Annotated[float, Meta(ge=0)]
 Qualification = Annotated[float, Meta(ge=-1, le=1)]
 
@@ -21,12 +20,12 @@ class Design:
     structure: Literal["layered", "cross", "feedback", "continuum", "integral", "centres"] = (
         "layered"
     )
-    hidden: tuple[Count, ...] = ()
+    hidden: tuple[nm.Count, ...] = ()
     activation: Literal["tanh", "arctan", "ramp", "sign"] = "tanh"
-    slope: Positive = 1.0
+    slope: nm.Positive = 1.0
     outputs: Literal["classes", "levels", "continuous"] = "classes"
-    classes: Count = 2
-    channels: Count = 1
+    classes: nm.Count = 2
+    channels: nm.Count = 1
     doublings: Annotated[int, Meta(ge=0, le=12)] = 0
     goal: Size = 0.05
 
@@ -34,7 +33,7 @@ class Design:
     signs: bool = False
     losses: tuple[Size, ...] = ()
     reject: Size | None = None
-    cap: Positive | None = None
+    cap: nm.Positive | None = None
     capped: Literal[0, 1] = 0
 
     teacher: Literal["exact", "unreliable", "absent", "drifting"] = "exact"
@@ -42,19 +41,19 @@ class Design:
     trust: Qualification = 1.0
 
     search: Literal["gradient", "second-order", "probing", "restarts"] = "gradient"
-    steps: Whole = 500
-    batch: Count = 32
+    steps: nm.Whole = 500
+    batch: nm.Count = 32
     order: Literal["random", "given"] = "random"
     rate: tuple[Size, ...] = (0.1,)
     decay: Size = 0.0
-    probe: Positive = 0.25
-    restarts: Count = 1
-    resolution: Positive = 0.25
+    probe: nm.Positive = 0.25
+    restarts: nm.Count = 1
+    resolution: nm.Positive = 0.25
 
     learn: Literal["all", "thresholds"] = "all"
     total: float | None = None
     bounds: tuple[float, float] | None = None
-    dual_rate: Positive = 0.1
+    dual_rate: nm.Positive = 0.1
 
     initial: Literal["random", "zero", "samples", "means", "given"] = "random"
     span: tuple[float, float] = (-0.5, 0.5)
