@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal, get_args, get_origin
 
-from neuromachine.api.parameters import REQUIRED
-from neuromachine.api.programs import load_program, shipped_programs
+from neuromachine.api.parameters import REQUIRED, Parameter
+from neuromachine.api.programs import Program, load_program, shipped_programs
 from neuromachine.machine import preset_names
 from neuromachine.machine.files import preset_about
 from neuromachine.machine.topology import FORMS
@@ -17,8 +17,13 @@ _INDENT = 20
 def catalogue() -> str:
     from neuromachine.compiler import MAPPINGS
 
+    programs = {name: load_program(name) for name in shipped_programs()}
     return paragraphs(
-        ["Programs (run NAME --param KEY=VALUE)", *_programs()],
+        _section("Programs (run NAME)", {name: each.about for name, each in programs.items()}),
+        _section(
+            "Parameters (--param KEY=VALUE; defaults come first, and [KEY] is unset)",
+            {name: _parameters(each) for name, each in programs.items() if each.parameters},
+        ),
         _section("Presets (--machine)", {name: preset_about(name) for name in preset_names()}),
         _section("Topologies (--topology)", FORMS),
         _section("Patterns (traffic --pattern)", PATTERNS),
@@ -31,17 +36,16 @@ def _section(heading: str, meanings: Mapping[str, str]) -> list[str]:
     return [heading, *(line for row in rows for line in row)]
 
 
-def _programs() -> list[str]:
-    lines = []
-    for name in shipped_programs():
-        program = load_program(name)
-        lines += entry(f"  {name}", program.about, _INDENT)
-        for key, parameter in program.parameters.items():
-            setting = f"{key}={_as_typed(parameter.default)}"
-            if others := [x for x in _choices(parameter.annotation) if x != parameter.default]:
-                setting += f" (or {', '.join(map(_as_typed, others))})"
-            lines += entry("", setting, _INDENT + 2)
-    return lines
+def _parameters(program: Program) -> str:
+    return "  ".join(_setting(key, parameter) for key, parameter in program.parameters.items())
+
+
+def _setting(key: str, parameter: Parameter) -> str:
+    choices = _choices(parameter.annotation)
+    if parameter.default is None or parameter.default in ("", ()):
+        return f"[{key}={'|'.join(map(_as_typed, choices))}]" if choices else f"[{key}]"
+    values = dict.fromkeys(map(_as_typed, [parameter.default, *choices]))
+    return f"{key}={'|'.join(values)}"
 
 
 def _choices(annotation: Any) -> list[Any]:
@@ -54,6 +58,6 @@ def _choices(annotation: Any) -> list[Any]:
 def _as_typed(value: Any) -> str:
     if isinstance(value, tuple | list):
         return ",".join(map(_as_typed, value))
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, bool):
+        return str(value).lower()
     return "VALUE" if value is REQUIRED else str(value)

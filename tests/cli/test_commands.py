@@ -89,6 +89,7 @@ def test_list_names_every_kind_of_choice(command):
     text = command("list").out
     for name in ("ring", "layers=784,256,10", "reference", "hypercube:D", "tornado", "pipeline"):
         assert name in text.split()
+    assert {"method=tank|boltzmann", "[hot]", "[capped=0|1]"} <= set(text.split())
 
 
 @pytest.mark.parametrize(
