@@ -10,6 +10,7 @@ import neuromachine as nm
 from neuromachine import collectives
 
 BLOCK = 64
+LARGEST = 1e15  # Of a sample: sums of squares still fit float32.
 SAMPLES, PEAK, WEIGHTS = range(3)  # Tags.
 CAUTION = 0.5  # The automatic step, as a share of one that cancels the loudest sample's error.
 DIVERGED = "the filter diverged: its error is far above the desired signal; give a smaller step"
@@ -19,7 +20,8 @@ def build(
     job: nm.Job, *, taps: nm.Count = 16, step: nm.Positive | None = None, n: nm.Count = 4096
 ) -> nm.Image:
     """Without `step`, it follows the signal's power. `n` is the length of the example."""
-    arrays = nm.take_inputs(job, lambda random: example(random, n, taps), signal="n", desired="n")
+    form = nm.Input("n", low=-LARGEST, high=LARGEST)
+    arrays = nm.take_inputs(job, lambda random: example(random, n, taps), signal=form, desired=form)
     builder = nm.Builder(job.settings)
     stream(builder, arrays, taps)
     code = builder.code()

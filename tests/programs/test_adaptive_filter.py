@@ -53,3 +53,8 @@ def test_more_nodes_filter_faster():
 def test_a_step_that_is_too_large_fails():
     with pytest.raises(nm.MachineError, match="diverged"):
         nm.Machine().run("adaptive-filter", streams(500), {"step": 0.5})
+
+
+def test_samples_whose_squares_overflow_are_refused():
+    with pytest.raises(nm.InputError, match=r"'signal' must be at (least -|most )1e\+15"):
+        ONE_NODE.run("adaptive-filter", streams(100, 1e25))
