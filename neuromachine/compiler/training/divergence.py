@@ -36,7 +36,9 @@ def _last_loss(course: Course, losses: Array) -> float:
     """The last epoch's. A lone epoch may recover as it goes, which its last half shows."""
     is_shuffled = (np.diff(course.order[-1]) < 0).any()  # Or else a part may hold just one class.
     skipped = losses.size // 2 if len(losses) == 1 and is_shuffled else 0
-    return float(losses[-1, skipped:].mean(dtype=np.float64))
+    last = losses[-1, skipped:].astype(np.float64)
+    # A few confident mistakes can make a good model's mean loss huge.
+    return float(min(last.mean(), 10 * np.quantile(last, 0.9)))
 
 
 def _has_diverged(means: Array, start: float, end: float, blind: float) -> bool:

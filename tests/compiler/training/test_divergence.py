@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from mlxtend.data import iris_data
 from support.models import shared_model
+from support.small_models import parsed
 
 import neuromachine as nm
 from neuromachine.compiler.training.losses import loss_of_constant
@@ -45,6 +46,14 @@ def test_a_noisy_run_that_learns_succeeds(model, options):
 
 def test_a_slow_run_succeeds_though_its_first_batch_is_lucky():
     assert min(train("mlp", rate=1e-7, shuffle=False)) > 2 * np.log(3)
+
+
+def test_a_few_confident_mistakes_are_not_divergence():
+    model = parsed("m (float[n, 2] x) => (y) <float[2, 2] w = {1, 0, 0, 1}> { y = MatMul(x, w) }")
+    labels = np.arange(100) % 2
+    x = 500 * np.eye(2)[np.r_[labels[:-2], 1 - labels[-2:]]]
+    result = nm.Machine(topology="grid:1x1").train(model, x, labels, rate=1e-9, shuffle=False)
+    assert result.result["loss"] == pytest.approx([10] * 10, rel=1e-3)
 
 
 def test_loss_of_the_best_constant_answer():
