@@ -110,3 +110,11 @@ def cast_input(name: str, array: Array, dtype: str) -> Array:
     if lost.any():
         raise InputError(f"input {name!r} is {dtype}, which cannot hold {array[lost][0]}")
     return cast
+
+
+def require_all(kind: str, name: str, array: Array, rule: str, kept: Array) -> None:
+    """Name the first element for which the mask `kept` says that it breaks the rule."""
+    if not kept.all():
+        place = np.unravel_index(np.argmin(kept), array.shape)
+        element = f"{name}[{', '.join(map(str, place))}]" if place else "it"
+        raise InputError(f"{kind} {name!r} must be {rule}, but {element} is {array[place]}")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Array
 
-from .inputs import cast_input, name_inputs
+from .inputs import cast_input, name_inputs, require_all
 from .job import Job
 
 
@@ -99,7 +99,4 @@ def _check_values(name: str, array: Array, form: Input) -> None:
     if form.among is not None:
         rules[" or ".join(f"{value:g}" for value in form.among)] = np.isin(array, form.among)
     for rule, kept in rules.items():
-        if not kept.all():
-            place = np.unravel_index(np.argmin(kept), array.shape)
-            element = f"{name}[{', '.join(map(str, place))}]" if place else "it"
-            raise InputError(f"input {name!r} must be {rule}, but {element} is {array[place]}")
+        require_all("input", name, array, rule, kept)

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 
 from neuromachine.builder import InputForm, bind_inputs, name_inputs
+from neuromachine.builder.inputs import require_all
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Array
 
@@ -88,7 +89,7 @@ def learner(
     network = _with_gradients(walk, output, loss, weights)
     used = {weight: values for weight, values in weights.items() if weight.name in network.outputs}
     for weight, values in used.items():
-        _check_finite("weight", weight.name, values)
+        require_all("weight", weight.name, values, "finite", np.isfinite(values))
     task = loss, data[LABELS], output.size
     return Learner(network, used, data, loss_of_zeros(*task), loss_of_constant(*task))
 
@@ -106,15 +107,8 @@ def _checked_inputs(source: Source, inputs: Mapping[str, Array]) -> dict[str, Ar
     }
     data, _ = bind_inputs(forms, given)
     for name, rows in data.items():
-        _check_finite("input", name, rows)
+        require_all("input", name, rows, "finite", np.isfinite(rows))
     return data
-
-
-def _check_finite(kind: str, name: str, values: Array) -> None:
-    if not (finite := np.isfinite(values)).all():
-        place = np.unravel_index(np.argmin(finite), values.shape)
-        element = f"{name}[{', '.join(map(str, place))}]"
-        raise InputError(f"{kind} {name!r} must be finite, but {element} is {values[place]}")
 
 
 def _check_model(source: Source, shapes: Mapping[str, tuple[int, ...]]) -> None:
