@@ -87,7 +87,7 @@ def steepest(side: Side) -> nm.Variable:
     side.lengths(slopes, ones)
     code.lane("add", slopes, slopes, 1)
     code.lane("div", slopes, side.values, slopes)
-    return winner(code, "argmin", slopes)
+    return code.winner("argmin", slopes)
 
 
 def first_to_block(side: Side) -> tuple[nm.Variable, nm.Variable]:
@@ -108,7 +108,7 @@ def first_to_block(side: Side) -> tuple[nm.Variable, nm.Variable]:
     code.lane("div", times, side.values, speeds)
     code.compare(times, times, "<=", bound)
     code.lane("mul", times, times, speeds)
-    return winner(code, "argmax", times), code.holds(speeds, "==", 0)
+    return code.winner("argmax", times), code.holds(speeds, "==", 0)
 
 
 def gains_for_ever(side: Side, k: nm.Variable, costs: nm.View) -> nm.Variable:
@@ -151,7 +151,7 @@ def rebuild(primal: Side, dual: Side) -> None:
         primal.fetch(j)
         code.activate("abs", primal.spare, primal.line)
         code.select(primal.spare, settled[n:], 0, primal.spare)
-        i = winner(code, "argmax", primal.spare)
+        i = code.winner("argmax", primal.spare)
         with code.when(code.holds(primal.spare[i], ">", primal.noise), "==", 1):
             code.copy(settled[n:][i], 1)
             dual.fetch(i)
@@ -171,9 +171,3 @@ def total(
         code.matmul(margin, x, sizes, add=number > 0)
     code.lane("mul", margin, margin, share)
     return value, margin
-
-
-def winner(code: nm.Code, function: str, x: nm.View) -> nm.Variable:
-    position = code.scratch((), "int32")
-    code.reduce(function, position, x)
-    return code.load(position)

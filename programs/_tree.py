@@ -32,7 +32,7 @@ class Tree:
         growth = _Growth(self, samples)
         with code.forever():
             code.leave_if(self.size, "==", self.budget)
-            row = first_best(code, "argmax", growth.mendable)
+            row = code.winner("argmax", growth.mendable)
             code.leave_if(code.load(growth.mendable[row]), "==", 0)
             growth.split(row)
 
@@ -77,7 +77,7 @@ class Tree:
         code.copy(curve[0], self.errors[:, 0])
         with code.repeat(code.calculate("min", self.size, most)) as k:
             code.leave_if(code.load(curve[k, TRAINING]), "<=", tolerated)
-            neuron = first_best(code, "argmax", offers)
+            neuron = code.winner("argmax", offers)
             code.store(order[k], neuron)
             code.store(offers[neuron], -1)
             code.lane("sub", curve[1:][k], curve[k], gains[neuron])
@@ -203,7 +203,7 @@ class _Growth:
         code.compare(high, origin, "<", high)  # Neighbouring floats have nothing between them.
         code.select(origin, high, origin, low)
         code.lane("div", weights, weights, self.range)
-        widest = first_best(code, "argmax", weights)
+        widest = code.winner("argmax", weights)
         code.copy(weights, 0)
         code.copy(weights[widest], 1)
 
@@ -221,7 +221,7 @@ class _Growth:
         code, errors = self.code, self.tree.errors[TRAINING, row]
         code.reduce("sum", errors, counts)
         for place in range(2):
-            commonest = first_best(code, "argmax", counts)
+            commonest = code.winner("argmax", counts)
             code.store(self.pair[row, place], commonest)
             code.copy(self.pair_counts[row, place], counts[commonest])
             code.store(counts[commonest], 0)
@@ -243,12 +243,6 @@ class _Growth:
                 code.store(places[i], back)
         code.scatter(members, places, members)
         return front
-
-
-def first_best(code: nm.Code, function: str, values: nm.View) -> nm.Variable:
-    """The `argmax` or `argmin` of a vector, as a variable."""
-    code.reduce(function, position := code.scratch((), "int32"), values)
-    return code.load(position)
 
 
 def _fire(

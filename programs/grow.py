@@ -10,7 +10,7 @@ from msgspec import Meta
 import neuromachine as nm
 from neuromachine import collectives
 from neuromachine.programs._samples import FEATURES, LABELS, Holdout, Samples, held_out
-from neuromachine.programs._tree import HELD_OUT, TRAINING, Tree, first_best
+from neuromachine.programs._tree import HELD_OUT, TRAINING, Tree
 
 QUERY = replace(FEATURES, axes="queries features?", optional=True)
 
@@ -50,7 +50,7 @@ def build(
             tree.test(mine)
         order, curve = tree.admit(min(keep or neurons, tree.budget), tolerated)
         judged = curve[:, HELD_OUT if holdout else TRAINING].window(0, tree.size + 1)
-        tree.prune(order, first_best(code, "argmin", judged))
+        tree.prune(order, code.winner("argmin", judged))
         code.store(sizes[1], tree.size)
     with code.layer("predict"):
         classes = tree.predict(queries, points)

@@ -9,7 +9,7 @@ from msgspec import Meta
 import neuromachine as nm
 from neuromachine import collectives
 from neuromachine.programs._samples import FEATURES, LABELS, Samples, held_out
-from neuromachine.programs._tree import HELD_OUT, Tree, first_best
+from neuromachine.programs._tree import HELD_OUT, Tree
 
 LEVELS = 2**24  # A feature's range is cut into as many steps as float32 can count.
 
@@ -133,7 +133,7 @@ def best_first(code: nm.Code, scores: nm.View) -> nm.View:
     ranking, waiting = code.tensor(scores.size, "int32"), code.tensor(scores.size)
     code.copy(waiting, scores)
     with code.repeat(scores.size) as place:
-        best = first_best(code, "argmax", waiting)
+        best = code.winner("argmax", waiting)
         code.store(ranking[place], best)
         code.copy(waiting[best], -np.inf)
     return ranking

@@ -79,6 +79,11 @@ class Code(ProcessorCode):
         self.reduce("min", everywhere := self.scratch((), "int8"), mask)
         return self.load(everywhere)
 
+    def winner(self, function: str, x: View) -> Variable:
+        """A new variable: the `argmax` or `argmin` of a vector."""
+        self.reduce(function, position := self.scratch((), "int32"), x)
+        return self.load(position)
+
     def require(self, a: View, sign: str, b: Source, reason: str) -> None:
         """Fail unless the comparison holds for all of `a`."""
         with self.when(self.holds(a, sign, b), "==", 0):

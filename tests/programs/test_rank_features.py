@@ -84,7 +84,7 @@ def test_units_and_offsets_do_not_matter(method):
 def test_a_header_names_the_features(tmp_path):
     (tmp_path / "x.csv").write_text("noise,signal\n1,0\n2,1\n2,5\n1,6\n")
     result = RING.run("rank-features", {"x": tmp_path / "x.csv", "y": [0, 0, 1, 1]})
-    assert result.result == {"ranking": [1, 0], "titles": ["signal", "noise"]}
+    assert (result.result["ranking"], result.result["titles"]) == ([1, 0], ["signal", "noise"])
     assert result.outputs["scores"] == pytest.approx([0, 5 / 0.5], abs=1e-4)
 
 
