@@ -37,6 +37,7 @@ def build(job: nm.Job) -> nm.Image:
         raise nm.InputError(f"{len(units):,} facts and neurons are over the limit, {MOST_UNITS:,}")
     place = {name: number for number, name in enumerate(units)}
     builder = nm.Builder(job.settings)
+    builder.fix_titles("facts", columns)
     code = builder.code()
     mine = nm.Share(code, cases)
     s = mine.tensor(len(units), dtype="int8")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from neuromachine.builder.inputs import check_fixed_inputs
+from neuromachine.builder.inputs import check_fixed_inputs, check_fixed_titles
 from neuromachine.errors import InputError
 from neuromachine.files.access import FilePath, check_writable
 from neuromachine.files.arrays import (
@@ -59,6 +59,7 @@ class Run:
             image, inputs = build.image, inputs_to_feed(build.image, build.job.inputs)
             if build.program.is_finished and inputs:
                 check_fixed_inputs(image, inputs)
+                check_fixed_titles(image, build.job.titles)
                 # The examples belong to the data that the image was built for, and not to these.
                 image = replace(image, inputs=tuple(replace(p, example=None) for p in image.inputs))
             return image, inputs

@@ -12,7 +12,7 @@ from neuromachine.isa.table import HOST
 from neuromachine.machine import Settings
 
 from .code import Code, machine_array
-from .inputs import FIXED_INPUTS
+from .inputs import FIXED_INPUTS, FIXED_TITLES
 
 
 class Builder:
@@ -58,6 +58,10 @@ class Builder:
         if names := [name for name in fixed if name in arrays]:
             self.notes.setdefault(FIXED_INPUTS, []).extend(names)
         return {name: self.input(name, x.shape, x.dtype, example=x) for name, x in arrays.items()}
+
+    def fix_titles(self, name: str, columns: Sequence[str]) -> None:
+        """The code expects these columns of an input, so the image takes no other header."""
+        self.notes.setdefault(FIXED_TITLES, {})[name] = list(columns)
 
     def output(
         self,

@@ -11,7 +11,7 @@ from neuromachine.isa.image import Array, Image
 
 from .job import UNNAMED, seeded_generator
 
-FIXED_INPUTS = "fixed_inputs"  # The key in an image's notes.
+FIXED_INPUTS, FIXED_TITLES = "fixed_inputs", "fixed_titles"  # Keys in an image's notes.
 
 
 class InputForm(NamedTuple):
@@ -71,6 +71,16 @@ def check_fixed_inputs(image: Image, given: Mapping[str, Array]) -> None:
                     f"this image's code was made for the values of the input {name!r}, and these "
                     "differ; run the program itself, or compile it again"
                 )
+
+
+def check_fixed_titles(image: Image, titles: Mapping[str, list[str]]) -> None:
+    """Refuse a header whose columns are not those for which the code was made."""
+    for name, columns in image.notes.get(FIXED_TITLES, {}).items():
+        if (header := titles.get(name) or titles.get(UNNAMED)) and header != columns:
+            raise InputError(
+                f"this image takes the columns of {name!r} as {', '.join(columns)}, and not as "
+                f"{', '.join(header)}; reorder them, or compile it again"
+            )
 
 
 def random_input(seed: int, name: str, shape: tuple[int, ...], dtype: str) -> Array:

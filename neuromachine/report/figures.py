@@ -13,7 +13,7 @@ _SCALES_FROM = {
     "inputs": "scales from this run's inputs (see --calibrate)",
     "random inputs": "scales from random inputs (give real ones to --calibrate)",
 }
-_NOT_SHOWN = {"plan", "bound_sha256", "fixed_inputs"}
+_NOT_SHOWN = {"plan", "bound_sha256", "fixed_inputs", "fixed_titles"}
 
 
 def figure_lines(figures: Mapping[str, Any], overflows: int | None = None) -> list[str]:

@@ -40,3 +40,12 @@ def test_other_inputs_may(program, inputs, changes):
     image = ONE_NODE.compile(program, inputs)
     stored, fresh = (ONE_NODE.run(each, inputs | changes).outputs for each in (image, program))
     np.testing.assert_equal(stored, fresh)
+
+
+def test_a_header_must_keep_the_order_of_the_columns(tmp_path):
+    image = ONE_NODE.compile("trace-logic", {"rules": nm.Text("a & !b -> c"), "facts": [0, 0]})
+    (facts := tmp_path / "facts.csv").write_text("a,b\n1,0\n")
+    assert ONE_NODE.run(image, {"facts": facts}).outputs["conclusions"].tolist() == [[1]]
+    facts.write_text("b,a\n0,1\n")
+    with pytest.raises(nm.InputError, match="as a, b, and not as b, a"):
+        ONE_NODE.run(image, {"facts": facts})
