@@ -23,7 +23,8 @@ def build(job: nm.Job) -> nm.Image:
     if job.inputs and not job.texts:
         raise nm.InputError("missing: rules; add --input rules=FILE")
     network = Network(job.texts.get("rules", EXAMPLE))
-    columns = fact_columns(network, next(iter(job.titles.values()), []))
+    header = next(iter(job.titles.values()), [])
+    columns = fact_columns(network, header)
     form = nm.Input("cases? facts", "int8", among=(0, 1))
     data = nm.take_inputs(job, lambda random: truth_table(len(columns)), facts=form)
     cases, width = data["facts"].shape
@@ -37,7 +38,7 @@ def build(job: nm.Job) -> nm.Image:
         raise nm.InputError(f"{len(units):,} facts and neurons are over the limit, {MOST_UNITS:,}")
     place = {name: number for number, name in enumerate(units)}
     builder = nm.Builder(job.settings)
-    builder.fix_titles("facts", columns)
+    builder.fix_titles("facts", header or columns)
     code = builder.code()
     mine = nm.Share(code, cases)
     s = mine.tensor(len(units), dtype="int8")

@@ -49,3 +49,9 @@ def test_a_header_must_keep_the_order_of_the_columns(tmp_path):
     facts.write_text("b,a\n0,1\n")
     with pytest.raises(nm.InputError, match="as a, b, and not as b, a"):
         ONE_NODE.run(image, {"facts": facts})
+
+
+def test_an_image_takes_the_header_that_it_was_compiled_with(tmp_path):
+    (facts := tmp_path / "facts.csv").write_text("B,A\n0,1\n")
+    image = ONE_NODE.compile("trace-logic", {"rules": nm.Text("a & !b -> c"), "facts": facts})
+    assert ONE_NODE.run(image, {"facts": facts}).outputs["conclusions"].tolist() == [[1]]
