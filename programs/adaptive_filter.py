@@ -8,19 +8,20 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Positive, Rows, Side
 
 BLOCK = 64
+LARGEST = 1e15  # Of a sample: sums of squares still fit float32.
 SAMPLES, PEAK, WEIGHTS = range(3)  # Tags.
 CAUTION = 0.5  # The automatic step, as a share of one that cancels the loudest sample's error.
 DIVERGED = "the filter diverged: its error is far above the desired signal; give a smaller step"
 
 
 def build(
-    job: nm.Job, *, taps: Side = 16, step: Positive | None = None, n: Rows = 4096
+    job: nm.Job, *, taps: nm.Side = 16, step: nm.Positive | None = None, n: nm.Rows = 4096
 ) -> nm.Image:
     """Without `step`, it follows the signal's power. `n` is the length of the example."""
-    arrays = nm.take_inputs(job, lambda random: example(random, n, taps), signal="n", desired="n")
+    form = nm.Input("n", low=-LARGEST, high=LARGEST)
+    arrays = nm.take_inputs(job, lambda random: example(random, n, taps), signal=form, desired=form)
     builder = nm.Builder(job.settings)
     stream(builder, arrays, taps)
     code = builder.code()

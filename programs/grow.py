@@ -9,9 +9,8 @@ from msgspec import Meta
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Count, Rows
 from neuromachine.programs._samples import FEATURES, LABELS, Holdout, Samples, held_out
-from neuromachine.programs._tree import HELD_OUT, TRAINING, Tree, first_best
+from neuromachine.programs._tree import HELD_OUT, TRAINING, Tree
 
 QUERY = replace(FEATURES, axes="queries features?", optional=True)
 
@@ -19,11 +18,11 @@ QUERY = replace(FEATURES, axes="queries features?", optional=True)
 def build(
     job: nm.Job,
     *,
-    neurons: Rows = 2000,
-    keep: Count | None = None,
-    accuracy: Annotated[float, Meta(ge=0, le=1)] = 1.0,
+    neurons: nm.Rows = 2000,
+    keep: nm.Count | None = None,
+    accuracy: nm.Fraction = 1.0,
     holdout: Holdout = 0.0,
-    samples: Rows = 200,
+    samples: nm.Rows = 200,
     sigma: Annotated[float, Meta(ge=0, le=1000)] = 0.3,
 ) -> nm.Image:
     """`keep`, `accuracy` and `holdout` prune. `samples` and `sigma` shape the example."""
@@ -51,7 +50,7 @@ def build(
             tree.test(mine)
         order, curve = tree.admit(min(keep or neurons, tree.budget), tolerated)
         judged = curve[:, HELD_OUT if holdout else TRAINING].window(0, tree.size + 1)
-        tree.prune(order, first_best(code, "argmin", judged))
+        tree.prune(order, code.winner("argmin", judged))
         code.store(sizes[1], tree.size)
     with code.layer("predict"):
         classes = tree.predict(queries, points)

@@ -8,9 +8,8 @@ from msgspec import Meta
 
 import neuromachine as nm
 from neuromachine import collectives
-from neuromachine.programs._numerical import Rows
 from neuromachine.programs._samples import FEATURES, LABELS, Samples, held_out
-from neuromachine.programs._tree import HELD_OUT, Tree, first_best
+from neuromachine.programs._tree import HELD_OUT, Tree
 
 LEVELS = 2**24  # A feature's range is cut into as many steps as float32 can count.
 
@@ -19,9 +18,9 @@ def build(
     job: nm.Job,
     *,
     method: Literal["weight", "growth", "omission"] = "weight",
-    neurons: Rows = 32,
-    holdout: Annotated[float, Meta(gt=0, lt=1)] = 0.3,
-    samples: Annotated[int, Meta(ge=2, le=10**6)] = 2000,
+    neurons: nm.Rows = 32,
+    holdout: nm.ProperFraction = 0.3,
+    samples: Annotated[int, Meta(ge=2)] = 2000,
     gaps: tuple[float, ...] = (0.5, 2, 0, 1),
 ) -> nm.Image:
     """`neurons` and `holdout` are for the trees. `samples` and `gaps` shape the example."""
@@ -134,7 +133,7 @@ def best_first(code: nm.Code, scores: nm.View) -> nm.View:
     ranking, waiting = code.tensor(scores.size, "int32"), code.tensor(scores.size)
     code.copy(waiting, scores)
     with code.repeat(scores.size) as place:
-        best = first_best(code, "argmax", waiting)
+        best = code.winner("argmax", waiting)
         code.store(ranking[place], best)
         code.copy(waiting[best], -np.inf)
     return ranking

@@ -11,7 +11,7 @@ from neuromachine.isa.image import Array, Image
 
 from .job import UNNAMED, seeded_generator
 
-FIXED_INPUTS = "fixed_inputs"  # The key in an image's notes.
+FIXED_INPUTS, FIXED_TITLES = "fixed_inputs", "fixed_titles"  # Keys in an image's notes.
 
 
 class InputForm(NamedTuple):
@@ -73,6 +73,16 @@ def check_fixed_inputs(image: Image, given: Mapping[str, Array]) -> None:
                 )
 
 
+def check_fixed_titles(image: Image, titles: Mapping[str, list[str]]) -> None:
+    """Refuse a header whose columns are not those for which the code was made."""
+    for name, columns in image.notes.get(FIXED_TITLES, {}).items():
+        if (header := titles.get(name) or titles.get(UNNAMED)) and header != columns:
+            raise InputError(
+                f"this image takes the columns of {name!r} as {', '.join(columns)}, and not as "
+                f"{', '.join(header)}; reorder them, or compile it again"
+            )
+
+
 def random_input(seed: int, name: str, shape: tuple[int, ...], dtype: str) -> Array:
     """Normal reals, or zeros and ones, which are safe as indices and as masks."""
     generator = seeded_generator(seed, "input", name)
@@ -110,3 +120,11 @@ def cast_input(name: str, array: Array, dtype: str) -> Array:
     if lost.any():
         raise InputError(f"input {name!r} is {dtype}, which cannot hold {array[lost][0]}")
     return cast
+
+
+def require_all(kind: str, name: str, array: Array, rule: str, kept: Array) -> None:
+    """Name the first element for which the mask `kept` says that it breaks the rule."""
+    if not kept.all():
+        place = np.unravel_index(np.argmin(kept), array.shape)
+        element = f"{name}[{', '.join(map(str, place))}]" if place else "it"
+        raise InputError(f"{kind} {name!r} must be {rule}, but {element} is {array[place]}")

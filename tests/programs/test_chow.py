@@ -64,6 +64,7 @@ def test_all_functions_of_up_to_three_inputs_need_no_more_than_the_sweep():
     assert stages(3, product((-1, 1), repeat=8)) == {0: 40, 1: 104 - 40, None: 256 - 104}
 
 
+@pytest.mark.slow
 def test_the_perceptron_completes_the_threshold_functions_of_four_inputs():
     assert stages(4, threshold_functions(4)) == {0: 1402, 1: 1818 - 1402, 2: 1882 - 1818}
 

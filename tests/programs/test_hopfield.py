@@ -52,6 +52,7 @@ def test_a_pair_that_would_oscillate_if_updated_together_settles(machine):
     assert recall(machine, [1, -1], [1, 1]).tolist() == [[-1, 1]]
 
 
+@pytest.mark.slow
 def test_recall_rates_of_30_neurons_with_4_patterns():
     machine, random = nm.Machine(topology="ring:2"), np.random.default_rng(0)
     shapes = {"patterns": np.ones((4, 30)), "probes": np.ones((2, 30))}

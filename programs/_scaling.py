@@ -1,17 +1,8 @@
-"""What the numerical programs share: the types of their parameters, and scaling."""
+"""Scaling a matrix, so that the units of its rows and columns do not matter."""
 
 from math import log
-from typing import Annotated
-
-from msgspec import Meta
 
 import neuromachine as nm
-
-Count = Annotated[int, Meta(ge=1, le=10**9)]  # Of steps, which take time but no memory.
-Rows = Annotated[int, Meta(ge=1, le=10**6)]
-Side = Annotated[int, Meta(ge=1, le=2**14)]  # Of a matrix that may be square.
-Positive = Annotated[float, Meta(ge=1e-30, le=1e30)]
-Tolerance = Annotated[float, Meta(gt=0, lt=1)]
 
 SCALING_ROUNDS = 16
 DAMPING = 0.9  # Without it the factors drift for ever where rows and columns cannot all be even.
