@@ -20,7 +20,7 @@ def build(
     method: Literal["weight", "growth", "omission"] = "weight",
     neurons: nm.Rows = 32,
     holdout: nm.ProperFraction = 0.3,
-    samples: Annotated[int, Meta(ge=2)] = 2000,
+    samples: Annotated[int, Meta(ge=2, le=10**6)] = 2000,
     gaps: tuple[float, ...] = (0.5, 2, 0, 1),
 ) -> nm.Image:
     """`neurons` and `holdout` are for the trees. `samples` and `gaps` shape the example."""

@@ -26,7 +26,7 @@ def build(
     method: Literal["tank", "boltzmann"] = "tank",
     restarts: nm.Rows = 64,
     steps: nm.Count | None = None,
-    n: Annotated[int, Meta(ge=3)] = 10,
+    n: Annotated[int, Meta(ge=3, le=2**12)] = 10,
 ) -> nm.Image:
     """`steps` is 2,000 for `tank` and 1,000 for `boltzmann` unless given. `n` sizes the example."""
     data = nm.take_inputs(job, lambda random: {"cities": random.random((n, 2))}, cities=CITIES)

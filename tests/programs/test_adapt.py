@@ -230,7 +230,7 @@ def test_every_combination_learns_or_is_refused(structure):
         ({"hidden": "9999,9999"}, "16,777,216 weights"),
         ({"hidden": 999, "search": "second-order"}, "up to 1024 weights"),
         ({"hidden": 30, "activation": "sign", "regions": True}, "1,048,576 patterns"),
-        ({"restarts": 10**9}, "up to 50,000"),
+        ({"restarts": 10**6}, "up to 50,000"),
         ({"steps": 10**9, "history": True}, "history may have"),
         ({"example": "cross-net", "hidden": 3}, "has 8 values, but this structure has 11"),
     ],
