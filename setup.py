@@ -17,6 +17,8 @@ PACKAGE = STAGE / "neuromachine/ext"
 # Integers wrap as the machine's do, and no CPU fuses roundings that another keeps apart. Nothing
 # reads errno or the floating-point flags, and loops vectorise only if they need not be kept.
 FLAGS = ["-O3", "-g0", "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+# The engine is one large unit. By default GCC stops inlining before it has reached the hot paths.
+OWN_FLAGS = {"engine": ["--param=inline-unit-growth=200"]}
 SANITIZER = ["-O1", "-g1", "-fsanitize=address", "-fno-omit-frame-pointer"] if CHECKED else []
 
 
@@ -38,7 +40,7 @@ extensions = [
     Extension(
         f"neuromachine.ext.{source.stem}",
         [str(PACKAGE / source.name)],
-        extra_compile_args=FLAGS + SANITIZER,
+        extra_compile_args=FLAGS + OWN_FLAGS.get(source.stem, []) + SANITIZER,
         extra_link_args=SANITIZER,
     )
     for source in sorted(Path("ext").glob("*.pyx"))
