@@ -7,6 +7,7 @@ from functools import cached_property
 from math import ceil
 from operator import index
 from os.path import basename, dirname
+from types import FrameType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -91,16 +92,16 @@ class Node(NodeHandle):
 
     def send(self, target: int, data: ArrayLike | bytes, tag: int = 0) -> simpy.Event:
         """Send a copy of the data. On rendezvous channels, wait until it has been taken."""
-        return self._send(target, data, tag, waits=True)
+        return self._send(target, data, tag, True)
 
     def post(self, target: int, data: ArrayLike | bytes, tag: int = 0) -> simpy.Event:
         """Send a copy of the data and go on."""
-        return self._send(target, data, tag, waits=False)
+        return self._send(target, data, tag, False)
 
     def receive(self, source: int = ANY, tag: int = 0) -> simpy.Event:
         """Wait for a message, by default from any node. The event's value is its array."""
         self._check(source, tag, ANY)
-        event = self._begin(2)
+        event = self._begin(sys._getframe(1))
         self._requests.receive(self.id, self.env.now, source, tag)
         return event
 
@@ -108,13 +109,13 @@ class Node(NodeHandle):
         """Keep the processor busy. Python's own statements take no simulated time."""
         if index(cycles) < 0:
             raise ValueError(f"cannot work for {cycles} cycles")
-        event, time_ps = self._begin(2), ceil(cycles * self.settings.node.cycle_ps)
+        event, time_ps = self._begin(sys._getframe(1)), ceil(cycles * self.settings.node.cycle_ps)
         self._requests.work(self.id, time_ps)
         return event.at(self.env.now + time_ps)
 
     def sleep(self, time_ns: float) -> simpy.Event:
         end_ps = self.env.now + _picoseconds(time_ns)
-        return self._begin(2).at(end_ps)
+        return self._begin(sys._getframe(1)).at(end_ps)
 
     def wake(self, time_ps: int, message: tuple[int, bytearray, int, bytes] | None) -> None:
         """End the pending send or receive. The engine's driver calls this."""
@@ -139,7 +140,7 @@ class Node(NodeHandle):
     def _send(self, target: int, data: ArrayLike | bytes, tag: int, waits: bool) -> simpy.Event:
         self._check(target, tag, HOST)
         packed = pack(data)
-        event = self._begin(3)
+        event = self._begin(sys._getframe(2))
         self._requests.send(self.id, self.env.now, target, tag, packed, waits)
         return event
 
@@ -149,20 +150,20 @@ class Node(NodeHandle):
         row, function = MNEMONICS[mnemonic]
         key = self._requests.random_key(self.id)
         counts = self._requests.unit.apply(row.opcode, function, operands, key, self._held_weights)
-        event = self._begin(2)
+        caller = sys._getframe()
+        while caller.f_back and caller.f_code.co_filename.startswith(_OWN_FOLDER):
+            caller = caller.f_back
+        event = self._begin(caller)
         return event.at(self.env.now + self._requests.compute(self.id, *counts), value())
 
     @cached_property
     def _held_weights(self) -> set[object]:
         return set()
 
-    def _begin(self, depth: int) -> Completion:
-        """Start an operation, called from at least `depth` frames up."""
-        self.check_yielded()
-        frame = sys._getframe(depth)
-        while frame.f_back and frame.f_code.co_filename.startswith(_OWN_FOLDER):
-            frame = frame.f_back
-        self._line = (frame.f_code.co_filename, frame.f_lineno)
+    def _begin(self, caller: FrameType) -> Completion:
+        if self.pending is not None and self.pending.callbacks is not None:
+            self.check_yielded()
+        self._line = (caller.f_code.co_filename, caller.f_lineno)
         self.pending = Completion(self.env)
         return self.pending
 
