@@ -14,7 +14,7 @@ MAX_HOST_STEPS = 10**8  # At one instant, since the host's instructions take no 
 # What the readers of zip, NumPy and JSON files raise on damaged input.
 DAMAGE = (
     *(BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
-    *(LookupError, ValueError, SyntaxError, TokenError),
+    *(LookupError, ValueError, TypeError, OverflowError, SyntaxError, TokenError),
 )
 
 

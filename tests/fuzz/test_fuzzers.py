@@ -1,13 +1,16 @@
+import io
 import os
+import zipfile
 from pathlib import Path
 
 import pytest
 
 import neuromachine as nm
-from fuzz import assembler, interpreter
+from fuzz import assembler, image_loader, interpreter
 from fuzz.campaign import READERS, inputs_per_case, run
 from neuromachine.ext import coprocessor, engine
 from neuromachine.isa.assembler import assemble
+from neuromachine.isa.image_file import load_image, save_image
 
 INPUTS = 3000
 
@@ -39,3 +42,22 @@ def test_the_checked_build_is_the_one_under_test():
 def test_a_shown_type_is_not_handed_to_numpys_parser():
     with pytest.raises(nm.InputError, match="unknown type 'bool,,'"):
         assemble('.host\n.output o: int8[2].shown_as("bool,,")')
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        b"{b'descr': '<i8', 'shape': ()}",
+        b"{'descr':'<i8','fortran_order':False,'shape':(%d,)}" % 2**70,
+    ],
+    ids=["a key of bytes", "an endless extent"],
+)
+def test_an_array_header_that_upsets_numpy_is_damage(tmp_path, header):
+    save_image(assemble("halt"), sound := io.BytesIO())
+    members = {
+        "image.json": zipfile.ZipFile(sound).read("image.json"),
+        "places.npy": b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header,
+    }
+    (tmp_path / "odd.nmx").write_bytes(image_loader.zipped(members))
+    with pytest.raises(nm.InputError, match="damaged"):
+        load_image(tmp_path / "odd.nmx")
