@@ -210,7 +210,7 @@ def _slice(start: object, length: int | Register, step: int, extent: int | Regis
         first, end = (0, extent) if step > 0 else (extent - 1, -1)
         ends = (
             None if start == first else start,
-            None if len(range(start, end, step)) == length else stop,
+            None if range(start, end, step) == range(start, stop, step) else stop,
         )
         return slice(*ends, None if step == 1 else step)
     if start == 0:

@@ -10,6 +10,7 @@ from fuzz import assembler, image_loader, interpreter
 from fuzz.campaign import READERS, inputs_per_case, run
 from neuromachine.ext import coprocessor, engine
 from neuromachine.isa.assembler import assemble
+from neuromachine.isa.disassembler import disassemble
 from neuromachine.isa.image_file import load_image, save_image
 
 INPUTS = 3000
@@ -61,3 +62,8 @@ def test_an_array_header_that_upsets_numpy_is_damage(tmp_path, header):
     (tmp_path / "odd.nmx").write_bytes(image_loader.zipped(members))
     with pytest.raises(nm.InputError, match="damaged"):
         load_image(tmp_path / "odd.nmx")
+
+
+def test_a_slice_of_an_endless_tensor_is_disassembled():
+    listing = disassemble(assemble(".tensor x: int8[2**64]\npost x[:2], 0"))
+    assert "x[:2]" in listing
