@@ -14,6 +14,7 @@ from typing import Any
 from harness import BUILD, FOLDER, REPEATS, neuromachine, print_table, run_json
 
 SIDES = (8, 16, 32)
+GROWTHS = ((8, 32), (32, 128))
 LINKS = ("--set", "link.bandwidth_mb_s=100", "--set", "link.latency_ns=1000")
 # Hops for about half a second of each simulator.
 OUR_HOPS, SIMGRID_HOPS, PYTHON_HOPS = 12_000_000, 500_000, 60_000
@@ -28,7 +29,8 @@ def main() -> None:
     print_table("Packet hops a second, flit by flit", header, [_wormhole_row(simgrid_program)])
     header = ["Torus", "Python nodes", "Plain SimPy", "Ratio"]
     print_table("Ring messages a second", header, _python_rows())
-    print_table("Memory", ["Workload", "KiB a node, from 32x32 to 128x128"], _memory_rows())
+    header = ["Workload", *(f"{low}x{low} to {high}x{high}" for low, high in GROWTHS)]
+    print_table("KiB of peak memory for each further node", header, _memory_rows())
 
 
 def _build_simgrid() -> Path:
@@ -117,5 +119,7 @@ def _python_rows() -> Iterator[list[str]]:
 
 def _memory_rows() -> Iterator[list[str]]:
     for workload in ("ring", "uniform"):
-        small, large = (_ours(workload, side, 20)["simulator"]["peak_rss_mb"] for side in (32, 128))
-        yield [workload, f"{(large - small) * 1e6 / 1024 / (128**2 - 32**2):.2f}"]
+        sides = {side for growth in GROWTHS for side in growth}
+        peak_mb = {side: _ours(workload, side, 20)["simulator"]["peak_rss_mb"] for side in sides}
+        each = [(peak_mb[high] - peak_mb[low]) / (high**2 - low**2) for low, high in GROWTHS]
+        yield [workload, *(f"{mb * 1e6 / 1024:.1f}" for mb in each)]
