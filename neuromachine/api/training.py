@@ -20,6 +20,7 @@ from neuromachine.errors import InputError, unknown
 from neuromachine.files.access import FilePath, check_writable, is_path, suffix_of, write_whole
 from neuromachine.files.arrays import Source, read_array
 from neuromachine.isa.image import Array, Image
+from neuromachine.isa.limits import MAX_SAMPLES
 from neuromachine.machine.values import convert
 from neuromachine.programs.mlp import perceptron
 from neuromachine.simulation.result import Result
@@ -27,7 +28,6 @@ from neuromachine.simulation.result import Result
 from .build import Build, origin
 from .models import loaded, predictor
 
-MOST_SAMPLES = 10**8  # Over all epochs. The host holds the order and the loss of each.
 _FORMATS = ("float32", "int16")
 _RULES = {
     "epochs": Annotated[int, Meta(ge=1)],
@@ -122,9 +122,9 @@ class Training:
 
 
 def _order(job: Job, epochs: int, samples: int, shuffle: bool) -> Array:
-    if epochs * samples > MOST_SAMPLES:
+    if epochs * samples > MAX_SAMPLES:
         raise InputError(
-            f"{epochs:,} epochs of {samples:,} samples are more than the {MOST_SAMPLES:,} samples "
+            f"{epochs:,} epochs of {samples:,} samples are more than the {MAX_SAMPLES:,} samples "
             "that one run can take; train in several runs"
         )
     order = np.tile(np.arange(samples, dtype=np.int32), (epochs, 1))

@@ -87,7 +87,7 @@ def test_several_inputs_and_a_fixed_batch():
         ({"x": {}}, "add --input x=FILE"),
         ({"loss": "hinge"}, "cross-entropy, squared"),
         ({"epochs": 0}, "epochs must be a whole number from 1"),
-        ({"epochs": 10**9}, "more than the 100,000,000 samples"),
+        ({"epochs": 10**9}, "more than the 10,000,000 samples"),
         ({"batch": 0}, "batch must be"),
         ({"rate": float("nan")}, "rate must be"),
         ({"momentum": 1}, "momentum must be a number from 0 below 1"),
