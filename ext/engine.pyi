@@ -85,6 +85,7 @@ class Sources:
 
 class Engine:
     now: int
+    in_order: bool
     border: Border
     fabric: Fabric
     nodes: Nodes

@@ -64,7 +64,7 @@ cdef class Engine:
     cdef Py_ssize_t account_count
     cdef Event** events_of_node
     cdef int32_t first, last
-    cdef bint in_order
+    cdef readonly bint in_order
     cdef list woken
     cdef readonly int64_t now
     cdef readonly Border border
@@ -129,8 +129,8 @@ cdef class Engine:
         """A time that no pending event precedes, or `NEVER`."""
         return self.queue.earliest()
 
-    def window_end(self, int64_t start):
-        """How far all ranks may run, unheard of each other, if none has an event before `start`."""
+    cpdef int64_t window_end(self, int64_t start) noexcept:
+        """How far this rank may run unheard, if no other has an event before `start`."""
         return ((start >> self.queue.width_bits) + 1) << self.queue.width_bits
 
     def advance(self, int64_t until):
@@ -170,6 +170,7 @@ cdef class Engine:
             chunks = self.queue.open_bucket(time)
             self.run_bucket(chunks)
             self.queue.recycle(chunks)
+            until = min(until, self.window_end(self.border.earliest))  # An answer may come.
             time = self.queue.earliest()
         return 0
 

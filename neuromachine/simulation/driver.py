@@ -76,7 +76,7 @@ class Driver:
                 return
 
     def _agree_on_window(self) -> int | None:
-        """Exchange packets with the other ranks. Returns the time that all may run to, if any."""
+        """Exchange packets with the other ranks. Returns the time that this may run to, if any."""
         engine, failure, trap = self._engine, self.lives.failure, self._engine.nodes.trap
         parcels, earliest_outgoing = engine.border.take_outgoing()
         times = (
@@ -84,15 +84,22 @@ class Driver:
             min(failure.time_ps if failure else NEVER, trap[0] if trap else NEVER),
             engine.interpreter.earliest_deferred(),
         )
-        received, (start, failed_at, deferred_end) = self._ranks.exchange(parcels, times)
+        received, (starts, failures, deferred_ends) = self._ranks.exchange(parcels, times)
+        start = min(starts)
         for parcel in received:
             engine.border.admit(parcel)
-        if start >= self._horizon or failed_at < start:
+        if start >= self._horizon or min(failures) < start:
             return None
         if self._report and time.monotonic() >= self._next_report:
             self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
             self._report(start)
-        end = engine.window_end(start) if self._ranks.count > 1 else self._horizon
-        if deferred_end < end:
+        if self._ranks.count == 1:
+            return self._horizon
+        # A rank's own events cannot bring it news until one of its packets has crossed, and then
+        # the engine ends the window. SimPy's processes would run on past that.
+        if not engine.in_order:
+            starts[self._ranks.index] = earliest_outgoing
+        end = min(engine.window_end(min(starts)), self._horizon)
+        if min(deferred_ends) < end:
             engine.interpreter.catch_up()
         return end

@@ -46,9 +46,9 @@ class Ranks:
 
     def exchange(
         self, parcels: Sequence[bytes], times: Sequence[int]
-    ) -> tuple[list[bytearray], Sequence[int]]:
-        """Send each rank its parcel. Returns those received, and the least of each of the times."""
-        return [], times
+    ) -> tuple[list[bytearray], list[list[int]]]:
+        """Send each rank its parcel. Returns those received, and each time as every rank has it."""
+        return [], [[each] for each in times]
 
 
 class MpiRanks(Ranks):
@@ -87,7 +87,7 @@ class MpiRanks(Ranks):
 
     def exchange(
         self, parcels: Sequence[bytes], times: Sequence[int]
-    ) -> tuple[list[bytearray], Sequence[int]]:
+    ) -> tuple[list[bytearray], list[list[int]]]:
         width = 1 + len(times)
         told = array("q", [0, *times]) * self.count
         heard = told[:]
@@ -103,7 +103,7 @@ class MpiRanks(Ranks):
                 requests.append(self._world.Irecv(received[-1], rank))
         for request in requests:
             _wait(request)
-        return received, [min(heard[column::width]) for column in range(1, width)]
+        return received, [heard[column::width].tolist() for column in range(1, width)]
 
     def _end_all_ranks(
         self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
