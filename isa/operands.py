@@ -238,8 +238,12 @@ def align_product(y: View, x: View, w: View) -> list[View]:
     """The operands of `contract` for `y = x @ w`, where `x` and `w` are vectors or matrices."""
     if not (1 <= x.rank <= 2 and 1 <= w.rank <= 2):
         raise InputError(f"matmul takes vectors and matrices, not shapes {x.shape} and {w.shape}")
-    rows, columns = "b" * (x.rank > 1), "n" * (w.rank > 1)
-    return align(f"{rows}k,k{columns}->{rows}{columns}", y, x, w)
+    return align(product_formula(x.rank, w.rank), y, x, w)
+
+
+def product_formula(x_rank: int, w_rank: int) -> str:
+    rows, columns = "b" * (x_rank > 1), "n" * (w_rank > 1)
+    return f"{rows}k,k{columns}->{rows}{columns}"
 
 
 def align_reduction(y: View, x: View, axes: Sequence[int]) -> list[View]:

@@ -15,7 +15,7 @@ from neuromachine.builder.code import machine_array
 from neuromachine.builder.processor import condition
 from neuromachine.errors import InputError, unknown
 from neuromachine.isa.image import Array
-from neuromachine.isa.operands import View, align, align_lookup
+from neuromachine.isa.operands import View, align, align_lookup, product_formula
 from neuromachine.isa.table import MNEMONICS
 
 Shape: TypeAlias = tuple[int, ...]
@@ -41,8 +41,7 @@ class Coprocessor:
 
     def dot(self, x: ArrayLike, w: ArrayLike) -> simpy.Event:
         """`x @ w`, for vectors and matrices."""
-        rows, columns = "b" * (np.ndim(x) > 1), "n" * (np.ndim(w) > 1)
-        return self.contract(f"{rows}k,k{columns}->{rows}{columns}", x, w)
+        return self.contract(product_formula(np.ndim(x), np.ndim(w)), x, w)
 
     def outer(self, x: ArrayLike, w: ArrayLike) -> simpy.Event:
         return self.contract("b,n->bn", x, w)
