@@ -26,18 +26,22 @@ from .run import Run
 
 
 class Machine:
-    """A preset or a `.toml` file, with another topology or with settings changed by dotted key."""
+    """A preset or a `.toml` file, with another topology or with settings changed by dotted key.
+
+    `faults` are specs such as `"link:3-4@20us"`, which add to those of the file.
+    """
 
     def __init__(
         self,
         machine: FilePath = "reference",
         topology: FilePath | None = None,
         settings: Mapping[str, Any] | None = None,
+        faults: Sequence[str] = (),
     ) -> None:
         overrides = {**(settings or {}), **({} if topology is None else {"topology": topology})}
         has_edge_file = is_edge_file(str(overrides.get("topology", "")))
         readers = SOLO if machine in preset_names() and not has_edge_file else world()
-        self.settings: Settings = readers.share(lambda: load_settings(machine, overrides))
+        self.settings: Settings = readers.share(lambda: load_settings(machine, overrides, faults))
 
     def __repr__(self) -> str:
         return f"<Machine {self.topology.label}>"

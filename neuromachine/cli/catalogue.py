@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 from neuromachine.api.parameters import REQUIRED, Parameter
 from neuromachine.api.programs import Program, load_program, shipped_programs
 from neuromachine.machine import preset_names
+from neuromachine.machine.faults import KINDS
 from neuromachine.machine.files import preset_about
 from neuromachine.machine.topology import FORMS
 from neuromachine.report.text import entry, paragraphs
@@ -28,6 +29,7 @@ def catalogue() -> str:
         _section("Topologies (--topology)", FORMS),
         _section("Patterns (traffic --pattern)", PATTERNS),
         _section("Mappings (--mapping)", MAPPINGS),
+        _section("Faults (--fault)", {kind.form: kind.meaning for kind in KINDS}),
     )
 
 

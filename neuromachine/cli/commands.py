@@ -174,7 +174,7 @@ def _take_machine(options: dict[str, Any], *files: str | None) -> tuple[Machine,
     """Remove from `options` those of `machine_options`, all but the seed."""
     json = options.pop("json")
     destination = Output(json, [*options.values(), *files])
-    chosen = (options.pop(name) for name in ("machine", "topology", "settings"))
+    chosen = (options.pop(name) for name in ("machine", "topology", "settings", "faults"))
     return Machine(*chosen), destination
 
 

@@ -94,6 +94,13 @@ machine_options = _all_of(
         callback=_pairs,
         help="Change a setting, as in link.latency_ns=50. Repeatable.",
     ),
+    click.option(
+        "--fault",
+        "faults",
+        metavar="SPEC",
+        multiple=True,
+        help="Break a part, as in link:3-4, node:5 or link:3-4@20us. Repeatable.",
+    ),
     click.option("--seed", default=0, metavar="N", show_default=True, help="Seeds all randomness."),
     click.option(
         "--json",

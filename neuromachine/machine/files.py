@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import msgspec
 from neuromachine.errors import InputError, unknown
 from neuromachine.files.access import FilePath, is_path, read_text, suffix_of
 
+from .faults import check_faults, parse_specs
 from .links import Overrides, check_links, is_edge_file, joined, parse_overrides, read_edge_file
 from .settings import Settings, parse_topology
 from .values import convert
@@ -21,6 +22,7 @@ from .wormhole import check_wormhole
 PRESET_FOLDER = Path(__file__).parent / "presets"
 DEFAULT_PRESET = "reference"
 _OVERRIDES = "link.overrides"
+_LISTS = {_OVERRIDES: parse_overrides, "faults": parse_specs}  # With what reads each.
 
 
 def preset_names() -> list[str]:
@@ -33,10 +35,13 @@ def preset_about(name: str) -> str:
 
 
 def load_settings(
-    machine: FilePath = DEFAULT_PRESET, overrides: Mapping[str, Any] | None = None
+    machine: FilePath = DEFAULT_PRESET,
+    overrides: Mapping[str, Any] | None = None,
+    faults: Sequence[str] = (),
 ) -> Settings:
     """Read a preset or a `.toml` file, then apply overrides such as `{"link.latency_ns": 50}`."""
     values = _merged(_read(os.fspath(machine)), _checked(dict(_flattened(overrides or {}))))
+    values["faults"] = joined(values["faults"], parse_specs(faults))
     values |= _fabric(values["topology"], values["link.directions"], values[_OVERRIDES])
     tables: dict[str, Any] = {}
     for key, value in values.items():
@@ -44,6 +49,7 @@ def load_settings(
         (tables.setdefault(table, {}) if table else tables)[name] = value
     settings = msgspec.convert(tables, Settings)
     check_links(settings)
+    check_faults(settings)
     if settings.link.switching == "wormhole":
         check_wormhole(settings)
     return settings
@@ -62,10 +68,9 @@ def _fabric(topology: str, directions: str, overrides: Overrides) -> dict[str, A
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """A change replaces its key, but overrides add up. An empty list of them clears the base's."""
-    if changes.get(_OVERRIDES):
-        return base | changes | {_OVERRIDES: joined(base.get(_OVERRIDES, ()), changes[_OVERRIDES])}
-    return base | changes
+    """A change replaces its key, but overrides and faults add up. An empty list clears them."""
+    added = {key: joined(base.get(key, ()), changes[key]) for key in _LISTS if changes.get(key)}
+    return base | changes | added
 
 
 def _read(machine: str) -> dict[str, Any]:
@@ -110,17 +115,19 @@ def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
             siblings = [k for k in types if k.partition(".")[0] == key.partition(".")[0]]
             raise unknown("setting", key, siblings or types)
     return {
-        key: parse_overrides(value) if key == _OVERRIDES else convert(key, value, types[key])
+        key: _LISTS[key](value) if key in _LISTS else convert(key, value, types[key])
         for key, value in values.items()
     }
 
 
 def _flattened(tables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Dotted keys and their values. Letter case matters only in the name of a file."""
+    """Dotted keys and their values. Letter case matters only in names of files and layers."""
     for key, value in tables.items():
         name = f"{prefix}{key}".lower()
         if name == "topology" and is_path(value):
             yield name, os.fspath(value)
+        elif name == "faults":
+            yield name, value
         elif isinstance(value, Mapping) and name != _OVERRIDES:
             yield from _flattened(value, f"{name}.")
         else:

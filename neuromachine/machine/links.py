@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -16,6 +16,7 @@ from .settings import LinkOverride, Settings
 from .topology import FORMS, Topology
 
 Overrides = tuple[LinkOverride, ...]
+Item = TypeVar("Item")
 
 _EXAMPLE = "{source=0, target=1, bandwidth_mb_s=100}"
 
@@ -60,7 +61,7 @@ def _in_lower_case(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-def joined(*layers: Overrides) -> Overrides:
+def joined(*layers: tuple[Item, ...]) -> tuple[Item, ...]:
     """Later ones win. Repeats are dropped, so that a result's own settings give it again."""
     return tuple(dict.fromkeys(reversed([each for layer in layers for each in layer])))[::-1]
 

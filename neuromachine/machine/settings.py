@@ -190,6 +190,7 @@ class Settings(_Table, frozen=True):
     link: LinkSettings
     coprocessor: CoprocessorSettings
     host: HostSettings
+    faults: tuple[str, ...] = ()
 
     @property
     def fabric(self) -> Topology:

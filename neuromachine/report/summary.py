@@ -28,6 +28,7 @@ from .text import (
 )
 
 MOST_LAYERS = 12
+MOST_FAULTS = 4
 
 
 def summary(result: Result) -> str:
@@ -56,7 +57,13 @@ def title(machine: Settings, request: Mapping[str, Any]) -> str:
     else:
         subject = PurePath(request.get("program") or request.get("replay") or "program").name
     nodes = counted(machine.fabric.count, "node")
-    return printable(f"{subject} on {machine.fabric.label} ({nodes})")
+    return printable(f"{subject} on {machine.fabric.label} ({nodes}){_faults(machine.faults)}")
+
+
+def _faults(specs: tuple[str, ...]) -> str:
+    more = f" and {len(specs) - MOST_FAULTS:,} more" if len(specs) > MOST_FAULTS else ""
+    named = ", ".join(specs[:MOST_FAULTS]) + more
+    return f", with the fault{'s' * (len(specs) > 1)} {named}" if specs else ""
 
 
 def _times(result: Result) -> list[str]:

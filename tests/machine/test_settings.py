@@ -58,6 +58,7 @@ def test_the_reference_preset():
             "noise": 0,
         },
         "host": {"node": 0, "other_nodes": (), "preloaded": False},
+        "faults": (),
     }
 
 

@@ -1,0 +1,72 @@
+"""Reading the specs of faults, which are written `KIND:ADDRESS...[@TIME]`."""
+
+import re
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import msgspec
+
+from neuromachine.errors import InputError, unknown
+
+from .fabric_faults import CutLink, DeadNode
+from .fault import Fault
+from .settings import Settings
+from .values import convert, parse_time_ps
+
+KINDS: tuple[type[Fault], ...] = (
+    CutLink,
+    DeadNode,
+)
+MAX_FAULTS = 2**16
+
+Kind = TypeVar("Kind", bound=Fault)
+
+
+def faults_of(settings: Settings, kind: type[Kind]) -> list[Kind]:
+    """A machine's faults of one kind, in the order given."""
+    return [fault for fault in map(parse_fault, settings.faults) if isinstance(fault, kind)]
+
+
+def parse_specs(value: Any) -> tuple[str, ...]:
+    """One spec or several, each of which can be read. `--set faults=[]` gives none."""
+    if value == "[]":
+        return ()
+    specs = [value] if isinstance(value, str) else value
+    if not isinstance(specs, list | tuple) or not all(isinstance(spec, str) for spec in specs):
+        raise InputError(f'faults must be a list such as ["link:3-4", "node:5"], not {value!r}')
+    if len(specs) > MAX_FAULTS:
+        raise InputError(f"{len(specs):,} faults are too many; the limit is {MAX_FAULTS:,}")
+    return tuple(parse_fault(spec.strip()).spec for spec in specs)
+
+
+@lru_cache(MAX_FAULTS)
+def parse_fault(spec: str) -> Fault:
+    for kind in KINDS:
+        pattern = rf"(?:{kind.pattern})(?: *@(?P<time>[^@:]*))?"
+        if match := re.fullmatch(pattern, spec, re.ASCII | re.IGNORECASE):
+            try:
+                return _made(kind, spec, match.groupdict())
+            except InputError as error:
+                raise InputError(f"fault {spec!r}: {error}") from None
+    word = spec.partition(":")[0].lower()
+    alike = [kind for kind in KINDS if kind.form.partition(":")[0] == word]
+    raise unknown("fault", spec, [kind.form + "[@TIME]" * kind.is_timed for kind in alike or KINDS])
+
+
+def _made(kind: type[Fault], spec: str, groups: dict[str, str | None]) -> Fault:
+    time = groups.pop("time")
+    if time is not None and not kind.is_timed:
+        raise InputError(f"{kind.form} holds from the start, and takes no time")
+    types = {field.name: field.type for field in msgspec.structs.fields(kind)}
+    given = {name: text for name, text in groups.items() if text is not None}
+    fields = {name: convert(name, text, types[name]) for name, text in given.items()}
+    time_ps = 0 if time is None else parse_time_ps("what follows @", time)
+    return kind(spec=spec, time_ps=time_ps, **fields)
+
+
+def check_faults(settings: Settings) -> None:
+    for fault in faults_of(settings, Fault):
+        try:
+            fault.check(settings)
+        except InputError as error:
+            raise InputError(f"fault {fault.spec!r}: {error}") from None
