@@ -15,6 +15,7 @@ from neuromachine.machine import Settings, Topology, load_settings, preset_names
 from neuromachine.machine.links import is_edge_file
 from neuromachine.machine.values import parse_time_ps
 from neuromachine.simulation import Node, NodeHandle, Progress
+from neuromachine.simulation.cost import with_cost
 from neuromachine.simulation.ranks import SOLO, world
 from neuromachine.simulation.result import Result
 
@@ -211,6 +212,6 @@ class Machine:
 
 
 def _completed(result: Result, request: dict[str, Any], started: float) -> Result:
-    """Note what was asked for, and count reading, compiling and checking in the wall time."""
+    """Add the request and the cost, and count reading, compiling and checking in the wall time."""
     simulator = replace(result.simulator, wall_s=time.perf_counter() - started)
-    return replace(result, request=request, simulator=simulator)
+    return replace(with_cost(result), request=request, simulator=simulator)

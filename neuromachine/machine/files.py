@@ -89,7 +89,10 @@ def _read(machine: str) -> dict[str, Any]:
         changes = _checked(values)
         if is_edge_file(changes.get("topology", "")):
             changes["topology"] = str(Path(path).parent / changes["topology"])
-        return _merged({} if machine == base else _read(base), changes)
+        inherited = {} if machine == base else _read(base)
+        if machine in preset_names():  # The reference's invented costs are no real machine's.
+            inherited = {key: x for key, x in inherited.items() if not key.startswith("cost.")}
+        return _merged(inherited, changes)
     except ValueError as error:
         raise InputError(f"{machine}: {error}") from None
 

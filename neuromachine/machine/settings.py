@@ -20,6 +20,7 @@ Cycles = Annotated[int, Meta(ge=0, le=10**9)]
 Latency = Annotated[float, Meta(gt=0, le=1e12)]
 Delay = Annotated[float, Meta(ge=0, le=1e12)]
 Index = Annotated[int, Meta(ge=0)]
+Coefficient = Annotated[float, Meta(ge=0, le=1e12)]
 
 
 @cache
@@ -182,6 +183,34 @@ class HostSettings(_Table, frozen=True):
     preloaded: bool
 
 
+class CostSettings(_Table, frozen=True):
+    """The coefficients of energy and price. Where all of either are 0, it is unknown."""
+
+    cycle_pj: Coefficient = 0.0
+    mac_pj: Coefficient = 0.0
+    link_byte_pj: Coefficient = 0.0
+    node_mw: Coefficient = 0.0
+    processor_price: Coefficient = 0.0
+    lane_price: Coefficient = 0.0
+    one_bit_lane_price: Coefficient = 0.0
+    cell_price: Coefficient = 0.0
+    mib_price: Coefficient = 0.0
+    link_gb_s_price: Coefficient = 0.0
+    priced_at_mhz: Rate = 100.0
+    speed_exponent: Annotated[float, Meta(ge=0, le=8)] = 2.0
+
+    @property
+    def has_energy(self) -> bool:
+        return self._has("_pj", "_mw")
+
+    @property
+    def has_price(self) -> bool:
+        return self._has("_price")
+
+    def _has(self, *units: str) -> bool:
+        return any(getattr(self, key) for key in self.__struct_fields__ if key.endswith(units))
+
+
 class Settings(_Table, frozen=True):
     """A whole machine, laid out as a machine file is."""
 
@@ -191,6 +220,7 @@ class Settings(_Table, frozen=True):
     coprocessor: CoprocessorSettings
     host: HostSettings
     faults: tuple[str, ...] = ()
+    cost: CostSettings = CostSettings()
 
     @property
     def fabric(self) -> Topology:

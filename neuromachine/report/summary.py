@@ -8,6 +8,7 @@ from neuromachine.ext.coprocessor import Unit
 from neuromachine.machine import Settings
 from neuromachine.simulation.result import Exchange, Layer, Result
 
+from .cost import cost_lines
 from .curve import curve_findings, curve_lines
 from .document import plain
 from .figures import figure_lines, shown
@@ -40,7 +41,7 @@ def summary(result: Result) -> str:
         return paragraphs(heading, curve_lines(result.result), findings, _cost(result))
     return paragraphs(
         [title(result.machine, result.request)],
-        [*_times(result), *_rates(result), *_exchange(result)],
+        [*_times(result), *_rates(result), *_exchange(result), *cost_lines(result)],
         _shares_of_time(result),
         _layers(result.layers),
         figure_lines(result.result, None if result.timing_only else result.overflows)

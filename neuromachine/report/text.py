@@ -15,6 +15,10 @@ def size(count_bytes: float) -> str:
     return _scaled(count_bytes, ("B", "kB", "MB", "GB", "TB", "PB"))
 
 
+def energy(joules: float) -> str:
+    return _scaled(joules * 1e12, ("pJ", "nJ", "µJ", "mJ", "J", "kJ"))
+
+
 def amount(value: float, unit: str = "") -> str:
     return _scaled(value, [prefix + unit for prefix in ("", "k", "M", "G", "T", "P")]).rstrip()
 

@@ -80,6 +80,26 @@ class Throughput(Struct, frozen=True):
     steady_samples_per_s: float | None
 
 
+class Energy(Struct, frozen=True):
+    """Of the whole run, loading included. The four parts add up to the total."""
+
+    total_j: float
+    processors_j: float
+    coprocessors_j: float
+    links_j: float
+    static_j: float
+
+
+class Price(Struct, frozen=True):
+    """Of the machine, in the unit of its coefficients. The four parts add up to the total."""
+
+    total: float
+    processors: float
+    coprocessors: float
+    memory: float
+    links: float
+
+
 class Simulator(Struct, frozen=True):
     """The cost of simulating. `simulate_s` is the event loop alone."""
 
@@ -118,3 +138,5 @@ class Result(Struct, frozen=True, eq=False):
     simulator: Simulator
     delivered_ps: Column | None = None
     request: dict[str, Any] = {}
+    energy: Energy | None = None
+    price: Price | None = None

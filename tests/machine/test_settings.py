@@ -59,6 +59,20 @@ def test_the_reference_preset():
         },
         "host": {"node": 0, "other_nodes": (), "preloaded": False},
         "faults": (),
+        "cost": {
+            "cycle_pj": 50,
+            "mac_pj": 2,
+            "link_byte_pj": 20,
+            "node_mw": 10,
+            "processor_price": 100,
+            "lane_price": 2,
+            "one_bit_lane_price": 0.05,
+            "cell_price": 0.5,
+            "mib_price": 0.125,
+            "link_gb_s_price": 5,
+            "priced_at_mhz": 100,
+            "speed_exponent": 2,
+        },
     }
 
 
