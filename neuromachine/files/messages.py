@@ -66,14 +66,14 @@ def read_messages(
 
 def write_deliveries(path: FilePath, messages: Messages, delivered_ps: NDArray[np.int64]) -> None:
     """Repeat the rows as plain CSV, each with the time of its delivery."""
-    columns = [cells if title in COLUMNS else map(_inert, cells) for title, cells in messages.text]
+    columns = [cells if title in COLUMNS else map(inert, cells) for title, cells in messages.text]
     with write_whole(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow([*(_inert(title) for title, _ in messages.text), DELIVERED])
+        writer.writerow([*(inert(title) for title, _ in messages.text), DELIVERED])
         writer.writerows(zip(*columns, delivered_ps.tolist(), strict=True))
 
 
-def _inert(cell: str) -> str:
+def inert(cell: str) -> str:
     """Keep a spreadsheet from taking a user's text for a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 

@@ -1,4 +1,4 @@
-"""The processes that share a run. No other module knows of MPI, and one process never loads it."""
+"""The processes that share a run. One process on its own never loads MPI."""
 
 import os
 import signal
@@ -6,7 +6,9 @@ import sys
 import time
 import warnings
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from types import TracebackType
 from typing import Any, TypeVar
@@ -167,9 +169,26 @@ def _portable(error: Exception) -> Exception:
 SOLO = Ranks()
 
 
-@cache
+_is_alone = ContextVar("is_alone", default=False)
+
+
 def world() -> Ranks:
-    """All the ranks that were launched together with this one."""
+    """All the ranks that were launched together with this one, unless it works `alone`."""
+    return SOLO if _is_alone.get() else _launched()
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Within this, a rank makes runs of its own, as if there were no others."""
+    token = _is_alone.set(True)
+    try:
+        yield
+    finally:
+        _is_alone.reset(token)
+
+
+@cache
+def _launched() -> Ranks:
     if not any(name in os.environ for name in _LAUNCHER_VARIABLES):
         return SOLO
     ranks = MpiRanks()
