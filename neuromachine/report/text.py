@@ -48,6 +48,8 @@ def bar(share: float, width: int) -> str:
 
 def printable(text: str) -> str:
     """A user's text with its control characters spelled out, so that no terminal obeys them."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
