@@ -15,6 +15,14 @@ from neuromachine.simulation.result import Result
 FORMAT = 1
 
 
+class Fingerprint(msgspec.Struct, frozen=True):
+    """What JSON keeps of an array. It stands in the array's place in a result that is read back."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    sha256: str
+
+
 def to_json(result: Result) -> str:
     """The document that `--json` writes. Only `simulator` depends on the number of ranks."""
     fields = msgspec.structs.asdict(result)
@@ -58,8 +66,8 @@ def digest(array: Array) -> str:
     return hashlib.sha256(np.ascontiguousarray(array).reshape(-1).data).hexdigest()
 
 
-def _fingerprints(arrays: Mapping[str, Array]) -> dict[str, Any]:
+def _fingerprints(arrays: Mapping[str, Array | Fingerprint]) -> dict[str, Fingerprint]:
     return {
-        name: {"shape": array.shape, "dtype": array.dtype.name, "sha256": digest(array)}
-        for name, array in arrays.items()
+        name: a if isinstance(a, Fingerprint) else Fingerprint(a.shape, a.dtype.name, digest(a))
+        for name, a in arrays.items()
     }
