@@ -90,6 +90,7 @@ cdef class Dispatcher:
         packet.wire_bytes = max(payload + self.fabric.header_bytes, 1)
         packet.is_ejected = not (self.one_port and is_between_nodes(message))
         port.sent_bytes += payload
+        self.fabric.activity.count_bytes(message.account, payload, now)
         message.number += 1
         if self.valiant and is_between_nodes(message):
             packet.waypoint = self.router.waypoint(message.source, packet.header.number)

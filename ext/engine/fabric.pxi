@@ -58,6 +58,7 @@ cdef class Fabric:
     cdef int64_t packet_bytes, header_bytes
     cdef bint cut_through
     cdef Sink sink
+    cdef readonly Activity activity
     cdef const Vertex* vertices
     cdef const int64_t[:, ::1] vertex_rows
     cdef readonly int64_t last_delivery_ps
@@ -65,7 +66,7 @@ cdef class Fabric:
     def __cinit__(self, Engine engine, settings, wiring, seed):
         cdef const int64_t[::1] targets = wiring.targets
         self.queue, self.pool, self.border = engine.queue, engine.pool, engine.border
-        self.accounts = engine.accounts
+        self.accounts, self.activity = engine.accounts, Activity(settings.fabric.count)
         self.router = Router(engine.arena, settings.fabric, seed)
         self.degree, self.link_count = len(settings.fabric.ports), targets.shape[0]
         self.link_origin = wiring.host_link_count - max(engine.first, 0) * self.degree
@@ -149,7 +150,9 @@ cdef class Fabric:
         if message.purpose != ACKNOWLEDGEMENT:
             self.accounts[message.account].messages += 1
             self.accounts[message.account].payload_bytes += message.size
+        self.activity.count_message(message)
         if message.target == message.source:
+            self.activity.count_bytes(message.account, message.size, now)
             return self.arrive(message, now, -1)
         if message.purpose == DATA:
             station.outgoing_bytes += message.size
@@ -184,6 +187,7 @@ cdef class Fabric:
         packet.message = NULL
         port.free_at = self.occupy(&self.links[link], &packet)
         port.sent_bytes += payload
+        self.activity.count_bytes(message.account, payload, now)
         if port.sent_bytes == message.size:
             port.first, port.sent_bytes = message.next, 0
             packet.message = message

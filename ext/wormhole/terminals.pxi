@@ -42,6 +42,10 @@ cdef class Terminals:
         if switch.flits_left == 0:
             outlet, head = switch.injecting, self.cut_packet(switch)
             switch.flits_left = head.flits
+            if head.header.purpose != SHARED_BLOCK or switch.id <= HOST:  # Not a node's copy.
+                self.fabric.activity.count_bytes(
+                    head.header.account, head.header.size, cycle * self.switches.cycle_ps
+                )
         self.switches.receive_flit(outlet.downstream, self.switches.transmit(outlet, cycle), head)
         switch.flits_left -= 1
         if switch.flits_left == 0 and switch.id > HOST:

@@ -14,6 +14,7 @@ from neuromachine.ext.coprocessor import Unit
 from neuromachine.machine.topology import NO_LINK
 from neuromachine.version import VERSION
 
+from .activity import measure_activity
 from .part import Part
 from .result import Column, Exchange, Layer, Links, Nodes, Phases, Result, Simulator, Throughput
 
@@ -68,6 +69,7 @@ def measure(
         throughput=_throughput(macs, samples, load_ps, time_ps, collected_ps),
         layers=[_layer(name, row, unit) for name, row in zip(layers, work[1:], strict=True)],
         overflows=total[-1],
+        activity=measure_activity(part, time_ps, loading and loading.activity),
         simulator=Simulator(VERSION, ranks.count, max(wall_s), max(loop_s), sum(rss_mb)),
     )
 

@@ -100,6 +100,28 @@ class Price(Struct, frozen=True):
     links: float
 
 
+class Matrix(Struct, frozen=True):
+    """Payload between nodes, in rows by source. A row or column is `group` consecutive nodes."""
+
+    group: int
+    payload_bytes: Column
+
+
+class Timeline(Struct, frozen=True):
+    """The payload that left its source in each stretch of `bin_ps`, from the start of the run."""
+
+    bin_ps: int
+    traffic_bytes: Column
+    io_bytes: Column
+
+
+class Activity(Struct, frozen=True):
+    """Where and when the traffic went, in at most 64 groups of nodes and 256 bins of time."""
+
+    matrix: Matrix
+    timeline: Timeline
+
+
 class Simulator(Struct, frozen=True):
     """The cost of simulating. `simulate_s` is the event loop alone."""
 
@@ -138,5 +160,6 @@ class Result(Struct, frozen=True, eq=False):
     simulator: Simulator
     delivered_ps: Column | None = None
     request: dict[str, Any] = {}
+    activity: Activity | None = None
     energy: Energy | None = None
     price: Price | None = None
