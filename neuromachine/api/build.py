@@ -16,11 +16,14 @@ from neuromachine.files.arrays import (
     Source,
     Sources,
     by_name,
+    read_array,
     read_arrays,
 )
 from neuromachine.files.inputs import read_inputs
 from neuromachine.isa.image import Image
 from neuromachine.machine import Settings
+from neuromachine.machine.faults import faults_of
+from neuromachine.machine.value_faults import NetworkFault, WeightsFile
 from neuromachine.machine.values import convert
 from neuromachine.report.document import plain
 
@@ -63,7 +66,8 @@ class Build:
             raise InputError("--calibrate is for fixed point: add --set coprocessor.format=int8")
         inputs, titles, texts = read_inputs(self.inputs, self.program.text_inputs)
         seed, calibration = checked_seed(self.seed), read_arrays(self.calibrate)
-        return Job(self.settings, inputs, seed, self.mapping, calibration, titles, texts)
+        weights = {path: read_array(path, "weights") for path in fault_paths(self.settings)}
+        return Job(self.settings, inputs, seed, self.mapping, calibration, titles, texts, weights)
 
     @cached_property
     def image(self) -> Image:
@@ -76,12 +80,13 @@ class Build:
                 raise InputError(f"build must return an Image, not {type(image).__name__}")
         # A program that has followed the compiler's options shows that in its notes.
         self.refuse_compiler_options({} if self.program.is_finished else image.notes)
+        self.refuse_untaken_faults()
         return image
 
     @property
     def files(self) -> list[FilePath]:
         sources = [self.given, *by_name(self.inputs).values(), *by_name(self.calibrate).values()]
-        return [source for source in sources if is_path(source)]
+        return [source for source in sources if is_path(source)] + fault_paths(self.settings)
 
     def node_function(self, script: Script | None) -> Callable[..., Any]:
         """What each node runs. Ranks that have not read the file load it from its `script`."""
@@ -96,6 +101,12 @@ class Build:
             raise self.inapplicable("--mapping", "models that are being compiled")
         if self.job.calibration and "fixed_point" not in notes:
             raise self.inapplicable("--calibrate", "models that are being compiled")
+
+    def refuse_untaken_faults(self) -> None:
+        for fault in faults_of(self.settings, NetworkFault):
+            if fault.spec not in self.job.taken_faults:
+                scope = "runs of ONNX models and of programs with layers of neurons"
+                raise self.inapplicable(f"the fault {fault.spec!r}", scope)
 
     def inapplicable(self, option: str, scope: str) -> InputError:
         return InputError(f"{option} applies to {scope}, and not to {self.program.name}")
@@ -121,6 +132,10 @@ class Build:
         with write_whole(output) as file:
             save_image(image, file)
         return image
+
+
+def fault_paths(settings: Settings) -> list[str]:
+    return [fault.path for fault in faults_of(settings, WeightsFile)]
 
 
 def origin(source: Source) -> str:

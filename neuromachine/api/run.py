@@ -64,6 +64,7 @@ class Run:
                 image = replace(image, inputs=tuple(replace(p, example=None) for p in image.inputs))
             return image, inputs
         build.refuse_compiler_options({})
+        build.refuse_untaken_faults()
         if build.job.inputs:
             raise build.inapplicable("--input", "programs with inputs")
         return None, {}

@@ -56,6 +56,7 @@ class Training:
         """Refuse all that can be refused beforehand."""
         if (number_format := self.build.settings.coprocessor.format) not in _FORMATS:
             raise InputError(f"training needs float32 or int16, not {number_format}")
+        self.build.refuse_untaken_faults()
         if self.output is not None:
             check_writable(self.output, ".onnx", keep=[*self.build.files, self.labels])
         _ = self.image_and_inputs

@@ -6,6 +6,7 @@ from .code import Code
 from .farm import farm
 from .inputs import InputForm, bind_inputs, name_inputs, random_input
 from .job import Job
+from .layers import Layer, take_faults
 from .matrix import Matrix
 from .parameters import Count, Fraction, Positive, ProperFraction, Rows, Side, Whole
 from .problem import Input, take_inputs
@@ -22,6 +23,7 @@ __all__ = [
     "Input",
     "InputForm",
     "Job",
+    "Layer",
     "Matrix",
     "Positive",
     "ProperFraction",
@@ -37,5 +39,6 @@ __all__ = [
     "farm",
     "name_inputs",
     "random_input",
+    "take_faults",
     "take_inputs",
 ]

@@ -20,7 +20,8 @@ class Job:
     An input given without a name is kept under `UNNAMED`, and feeds a program's only input.
     `calibration` holds inputs from which a fixed-point compiler takes its scales.
     `titles` has the header of each input that came from a table, and `texts` the inputs that the
-    program's file lists in `TEXT_INPUTS`.
+    program's file lists in `TEXT_INPUTS`. `fault_files` has the arrays that faults name, and
+    `taken_faults` the specs of those that `take_faults` has handed to the program.
     """
 
     settings: Settings
@@ -30,6 +31,8 @@ class Job:
     calibration: dict[str, Array] = field(default_factory=dict)
     titles: dict[str, list[str]] = field(default_factory=dict)
     texts: dict[str, Text] = field(default_factory=dict)
+    fault_files: dict[str, Array] = field(default_factory=dict)
+    taken_faults: set[str] = field(default_factory=set)
 
     @property
     def topology(self) -> Topology:

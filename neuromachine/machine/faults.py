@@ -1,6 +1,9 @@
 """Reading the specs of faults, which are written `KIND:ADDRESS...[@TIME]`."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -11,11 +14,13 @@ from neuromachine.errors import InputError, unknown
 from .fabric_faults import CutLink, DeadNode
 from .fault import Fault
 from .settings import Settings
+from .value_faults import VALUE_KINDS, WeightsFile
 from .values import convert, parse_time_ps
 
 KINDS: tuple[type[Fault], ...] = (
     CutLink,
     DeadNode,
+    *VALUE_KINDS,
 )
 MAX_FAULTS = 2**16
 
@@ -66,7 +71,21 @@ def _made(kind: type[Fault], spec: str, groups: dict[str, str | None]) -> Fault:
 
 def check_faults(settings: Settings) -> None:
     for fault in faults_of(settings, Fault):
-        try:
+        with blaming(fault):
             fault.check(settings)
-        except InputError as error:
-            raise InputError(f"fault {fault.spec!r}: {error}") from None
+
+
+@contextmanager
+def blaming(fault: Fault) -> Iterator[None]:
+    """Put a fault's spec before the message of an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"fault {fault.spec!r}: {error}") from None
+
+
+def relative_to(folder: str, spec: str) -> str:
+    """The spec of a machine file in this folder, where any file that it names is looked for."""
+    if not isinstance(fault := parse_fault(spec), WeightsFile):
+        return spec
+    return spec.removesuffix(fault.path) + os.path.join(folder, fault.path)

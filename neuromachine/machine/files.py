@@ -13,7 +13,7 @@ import msgspec
 from neuromachine.errors import InputError, unknown
 from neuromachine.files.access import FilePath, is_path, read_text, suffix_of
 
-from .faults import check_faults, parse_specs
+from .faults import check_faults, parse_specs, relative_to
 from .links import Overrides, check_links, is_edge_file, joined, parse_overrides, read_edge_file
 from .settings import Settings, parse_topology
 from .values import convert
@@ -89,6 +89,8 @@ def _read(machine: str) -> dict[str, Any]:
         changes = _checked(values)
         if is_edge_file(changes.get("topology", "")):
             changes["topology"] = str(Path(path).parent / changes["topology"])
+        if specs := changes.get("faults"):
+            changes["faults"] = tuple(relative_to(os.path.dirname(path), each) for each in specs)
         inherited = {} if machine == base else _read(base)
         if machine in preset_names():  # The reference's invented costs are no real machine's.
             inherited = {key: x for key, x in inherited.items() if not key.startswith("cost.")}
