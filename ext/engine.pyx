@@ -49,6 +49,8 @@ include "engine/crossbars.pxi"
 include "engine/interpreter.pxi"
 include "engine/requests.pxi"
 include "engine/sources.pxi"
+include "engine/stepper.pxi"
+include "engine/probe.pxi"
 
 
 @cython.final
@@ -264,7 +266,10 @@ cdef class Engine:
         cdef bint defers = self.interpreter.defers
         if node.state == RUNNING and node.code != NULL:
             self.queue.limit, self.interpreter.defers = 0, False
-            self.interpreter.run(node)
+            if self.interpreter.stepper is None:
+                self.interpreter.run(node)
+            else:
+                self.interpreter.stepper.run_ahead(node)
             self.queue.limit, self.interpreter.defers = limit, defers
         purpose = f"an unread message from {name_of(message.source)}"
         self.nodes.exhaust(node, message.size, now, purpose)

@@ -5,6 +5,7 @@ import json
 import math
 from collections import ChainMap
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -191,10 +192,12 @@ class _Assembler:
         return self.open_writer
 
     def end(self) -> None:
+        positions = {}
         for name, label in self.labels.items():
             if label.position is None:
                 raise self.first_jumps[name]
-        self.sections.append(self.writer.finish())
+            positions[name] = label.position
+        self.sections.append(replace(self.writer.finish(), labels=positions))
         own, earlier, _ = self.names.maps
         earlier.update({name: value for name, value in own.items() if not _holds_view(value)})
         own.clear()

@@ -35,6 +35,18 @@ def disassemble(image: Image, *, full_data: bool = False) -> str:
     return "\n\n".join(filter(None, map("\n".join, parts))) + "\n"
 
 
+def named_tensors(image: Image, section: Section) -> list[tuple[str, View]]:
+    """The name in a listing, and the whole view, of each of a section's segments."""
+    ports = (*image.inputs, *image.outputs) if section is image.host else ()
+    streamed = {port.name: port.streamed for port in ports}
+    names = _identifiers(segment.name for segment in section.segments)
+    tensors = []
+    for number, (name, segment) in enumerate(zip(names, section.segments, strict=True)):
+        view = View.dense(number, segment.dtype, segment.shape)
+        tensors.append((name, streamed_rows(view) if streamed.pop(segment.name, False) else view))
+    return tensors
+
+
 def _heading(image: Image) -> Iterator[str]:
     if image.topology is not None:
         yield f".topology {_quoted(image.topology)}"
@@ -60,15 +72,12 @@ class _Listing:
         yield ".host" if is_host else f".nodes {_nodes_text(section.nodes)}".rstrip()
         ports = {port.name: (".input", port) for port in self.image.inputs if is_host}
         ports |= {port.name: (".output", port) for port in self.image.outputs if is_host}
-        tensors = []
-        names = _identifiers(segment.name for segment in section.segments)
-        for number, (name, segment) in enumerate(zip(names, section.segments, strict=True)):
+        tensors = named_tensors(self.image, section)
+        for (name, _), segment in zip(tensors, section.segments, strict=True):
             word, port = ports.pop(
                 segment.name, (".tensor" if segment.writable else ".const", None)
             )
             yield from self.declaration(word, name, segment, port)
-            view = View.dense(number, segment.dtype, segment.shape)
-            tensors.append((name, streamed_rows(view) if port and port.streamed else view))
         yield from _code(section, tensors)
 
     def declaration(

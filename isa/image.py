@@ -50,6 +50,7 @@ class Section:
 
     `nodes` is `None` for all nodes that no other section names. `places` and `layers` hold, for
     each instruction, its `file:line` and the layer that its costs count towards; either may be "".
+    `labels` gives the instruction at each label of an assembly program. Files do not keep them.
     """
 
     nodes: tuple[int, ...] | None
@@ -57,6 +58,7 @@ class Section:
     segments: tuple[Segment, ...]
     places: Sequence[str]
     layers: Sequence[str]
+    labels: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,7 @@ cdef class Interpreter:
     cdef list deferred
     cdef int64_t max_positions, max_host_steps, host_steps, host_instant
     cdef public int64_t max_time_ps  # No node goes on after it.
+    cdef Stepper stepper  # None unless the run is being debugged.
 
     def __cinit__(self, Engine engine, settings, uint64_t seed, bint timing_only, bint defers):
         self.nodes, self.memory, self.pool = engine.nodes, engine.memory, engine.pool
@@ -36,7 +37,9 @@ cdef class Interpreter:
 
     cdef int run(self, Node* node) except -1:
         cdef const Instruction* instruction
-        cdef int64_t unchecked_until = -1 if node.id == HOST else self.max_time_ps
+        cdef int64_t unchecked_until = self.max_time_ps
+        if node.id == HOST or self.stepper is not None:
+            unchecked_until = -1
         if node.stage == DEFERRED and not self.finish_deferred(node):
             return 0
         for _ in range(<int>STEPS_AT_A_STRETCH):
@@ -58,6 +61,10 @@ cdef class Interpreter:
         """A node that is out of time stays where it is. The host's endless loop takes no time."""
         if node.clock > self.max_time_ps:
             return 0
+        if self.stepper is not None and not self.stepper.admit(node):
+            return 0
+        if node.id != HOST:
+            return 1
         if node.clock != self.host_instant:
             self.host_instant, self.host_steps = node.clock, 0
         self.host_steps += 1
@@ -240,6 +247,8 @@ cdef class Interpreter:
                 node.stage = DEFERRED
                 self.deferred.append(node.id)
                 return self.nodes.resume_later(node)
+        if self.stepper is not None and self.stepper.defer(node):
+            return 0
         return self.compute(node, operands)
 
     cdef int refuse_work(self, Node* node, int64_t positions) except -1:

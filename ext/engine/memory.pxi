@@ -7,6 +7,7 @@ cdef class Memory:
     cdef Decoder decoder
     cdef list borrowed  # The arrays that nodes point into.
     cdef dict segments_of_code  # For naming a segment in a trap.
+    cdef dict registers_of_code  # How many there are, for the debugger.
     cdef const int64_t[::1] sample_bytes
     cdef int64_t[::1] collected_ps
     cdef int64_t scalars[MAX_OPERANDS]
@@ -15,7 +16,7 @@ cdef class Memory:
     def __cinit__(self, Engine engine, settings, bint timing_only):
         self.arena, self.nodes, self.timing_only = engine.arena, engine.nodes, timing_only
         self.decoder = Decoder(engine.arena, settings)
-        self.borrowed, self.segments_of_code = [], {}
+        self.borrowed, self.segments_of_code, self.registers_of_code = [], {}, {}
 
     def load(self, section, const int64_t[::1] members, accounts, blocks, special_registers):
         """Give a section to those of its nodes that are on this rank.
@@ -31,6 +32,7 @@ cdef class Memory:
         cdef Node* node
         self.borrowed += [section.code, blocks]
         self.segments_of_code[<size_t>code] = section.segments
+        self.registers_of_code[<size_t>code] = self.decoder.register_count
         for member in range(members.shape[0]):
             node = &self.nodes.table[members[member]]
             node.code = node.instruction = code

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from neuromachine import simulation
+from neuromachine.errors import InputError
 from neuromachine.files.access import FilePath, check_writable, is_path
 from neuromachine.files.arrays import Source, Sources
 from neuromachine.files.messages import Messages, read_messages, write_deliveries
@@ -24,6 +26,9 @@ from .loads import Loads, parse_loads
 from .models import Model
 from .programs import Runnable
 from .run import Run
+
+if TYPE_CHECKING:
+    from neuromachine.debugger import Debugger
 
 
 class Machine:
@@ -68,6 +73,7 @@ class Machine:
         nodes: Mapping[int, Callable[[Node], Any]] | None = None,
         processes: Mapping[int, Callable[[NodeHandle], Any]] | None = None,
         direct: bool = True,
+        debug: "Callable[[Debugger], object] | None" = None,
         progress: Progress | None = None,
     ) -> Result:
         """Run a program, as `neuromachine run` does.
@@ -77,9 +83,11 @@ class Machine:
         or several of them by name. `nodes` gives some nodes a generator function in place of the
         program, and `processes` starts one beside a node. `direct=False` wakes machine code
         through SimPy alone, which is slower and gives the same result. `max_time` is a simulated
-        time with its unit, such as `"20us"`, at which a run that has not ended fails.
+        time with its unit, such as `"20us"`, at which a run that has not ended fails. `debug` is
+        called with a `Debugger` when solving begins, and the run goes on when it returns.
         """
         started, ranks = time.perf_counter(), world()
+        attach = debug and _attachment(debug)
         max_time_ps = None if max_time is None else parse_time_ps("--max-time", max_time)
         build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
         run = Run(build, timing_only, labels, check, output)
@@ -98,6 +106,7 @@ class Machine:
             generators=generators | dict(nodes or {}),
             processes=dict(processes or {}),
             direct=direct,
+            debug=attach,
             max_time_ps=max_time_ps,
             progress=progress,
         )
@@ -209,6 +218,17 @@ class Machine:
             ranks.share(lambda: write_deliveries(deliveries, read[0], delivered_ps))
         origin = str(messages) if is_path(messages) else "rows"
         return _completed(result, {"command": "traffic", "replay": origin}, started)
+
+
+def _attachment(script: "Callable[[Debugger], object]") -> Callable[..., None]:
+    from neuromachine.debugger import Debugger
+
+    if world().count > 1:
+        raise InputError(
+            "the debugger needs the whole machine in one process. Start it without mpirun: "
+            "the run is the same on any number of ranks"
+        )
+    return partial(Debugger.attach, script)
 
 
 def _completed(result: Result, request: dict[str, Any], started: float) -> Result:

@@ -10,6 +10,7 @@ from neuromachine.errors import InputError, MachineError, NeuromachineError
 from neuromachine.report.text import printable
 from neuromachine.simulation.ranks import SOLO, Ranks, world
 
+from . import debug  # noqa: F401  (It adds itself to the command line.)
 from .commands import command_line
 
 MACHINE_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130

@@ -46,11 +46,14 @@ class Driver:
                     if process.callbacks is None:
                         raise cause from None
                     self.lives.fail(cause)
-        self.simulate_s = time.perf_counter() - started
+        self.simulate_s += time.perf_counter() - started
 
-    def until_quiet(self) -> Process:
-        """Run until no rank has an event left in time, or the earliest failure is certain."""
-        while (end := self._agree_on_window()) is not None:
+    def until_quiet(self, next_end: Callable[[], int | None] | None = None) -> Process:
+        """Run until no rank has an event left in time, or the earliest failure is certain.
+
+        A debugger's `next_end` sets the end of each window instead, and stops with `None`.
+        """
+        while (end := (next_end or self._agree_on_window)()) is not None:
             try:
                 yield from self._advance(end)
             except Exception as error:  # The simulator's own, such as a lack of memory.

@@ -23,14 +23,16 @@ class Wait(NamedTuple):
     peer: int | None
     tag: int | None
 
-    def __str__(self) -> str:
+    @property
+    def reason(self) -> str:
         if self.peer is None:
-            reason = "for a SimPy event"
-        elif self.tag is None:
-            reason = f"for {_name(self.peer)} to take its message"
-        else:
-            reason = f"to receive from {_name(self.peer)}" + (f", tag {self.tag}" * bool(self.tag))
-        return f"{_name(self.node)}, {self.place}: waits {reason}"
+            return "for a SimPy event"
+        if self.tag is None:
+            return f"for {_name(self.peer)} to take its message"
+        return f"to receive from {_name(self.peer)}" + (f", tag {self.tag}" * bool(self.tag))
+
+    def __str__(self) -> str:
+        return f"{_name(self.node)}, {self.place}: waits {self.reason}"
 
 
 def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Section | None]) -> None:

@@ -41,12 +41,14 @@ def simulate(
     max_time_ps: int | None = None,
     progress: Progress | None = None,
     ranks: Ranks | None = None,
+    debug: Callable[[Part, Driver, Assignment], None] | None = None,
 ) -> Result:
     """Run an image, Python generators in place of some nodes' code, or both.
 
     `processes` run beside nodes. Without `direct`, each machine-code node is a SimPy process that
     is woken for every message, which is slower and gives the same result. Only the first rank's
-    `image` and `inputs` are used, and every rank gets the result.
+    `image` and `inputs` are used, and every rank gets the result. `debug` takes the run over once
+    it has booted.
     """
     started = time.perf_counter()
     ranks = ranks or world()
@@ -69,14 +71,15 @@ def simulate(
             seed,
             layer_count=len(program.layers),
             timing_only=timing_only,
-            in_order=bool(generators or processes or not direct),
+            in_order=bool(generators or processes or debug or not direct),
         )
         part.limit_time(max_time_ps)
         return part, Loader(assignment, part, samples).load(host)
 
     def solve() -> Process:
-        driver.lives.start(machine_code, generators, processes, direct)
-        yield from driver.until_quiet()
+        driver.lives.start(machine_code, generators, processes, direct or bool(debug))
+        if not debug:
+            yield from driver.until_quiet()
 
     def collect() -> tuple[dict[str, Array], dict[str, Array], Array, int]:
         assert host is not None
@@ -88,6 +91,8 @@ def simulate(
     part, machine_code = ranks.together(load)
     driver = Driver(part, _reporter(progress, host), start_ps=loading.time_ps if loading else 0)
     driver.run(solve())
+    if debug:
+        debug(part, driver, assignment)
     raise_if_failed(part, driver.lives, assignment.section_of)
 
     fed, outputs, collected_ps, clipped = ranks.share(collect)

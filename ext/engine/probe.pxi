@@ -1,0 +1,87 @@
+# What the debugger reads of a machine that has stopped. All of it is copied.
+
+STATES = {
+    HALTED: "halted",
+    RUNNING: "running",
+    RECEIVING: "receiving",
+    AWAITING_ACKNOWLEDGEMENT: "sending",
+    TRAPPED: "trapped",
+}
+
+
+@cython.final
+cdef class Probe:
+    """Needs an engine that is `in_order`, on a single rank.
+
+    A message is (source, target, tag, time, size, element type, stored bytes), and an
+    acknowledgement has no tag.
+    """
+
+    cdef Engine engine
+
+    def __cinit__(self, Engine engine):
+        self.engine = engine
+
+    def state(self, int32_t number):
+        """A node's state and clock, and the peer and tag that it may be waiting for."""
+        cdef const Node* node = &self.engine.nodes.table[number]
+        return STATES[node.state], node.clock, node.peer, node.awaited
+
+    def registers(self, int32_t number):
+        cdef const Node* node = &self.engine.nodes.table[number]
+        cdef Py_ssize_t count = self.engine.memory.registers_of_code[<size_t>node.code]
+        return [node.registers[position] for position in range(count)]
+
+    def segment(self, int32_t node, Py_ssize_t number):
+        """Its size, and whether a timing-only run lacks its values."""
+        cdef const Segment* segment = &self.engine.nodes.table[node].segments[number]
+        return segment.size, bool(segment.computed)
+
+    def contents(self, int32_t node, Py_ssize_t number):
+        """A segment's bytes, or `None` before its first use."""
+        cdef const Segment* segment = &self.engine.nodes.table[node].segments[number]
+        if segment.data == NULL:
+            return None
+        return PyByteArray_FromStringAndSize(segment.data, segment.size)
+
+    def inbox(self, int32_t node):
+        return copy_messages(self.engine.nodes.table[node].inbox)
+
+    def in_flight(self):
+        """The messages that programs have sent, and that are not yet delivered."""
+        cdef Fabric fabric = self.engine.fabric
+        cdef const Heap* heap = &self.engine.queue.current
+        cdef const Event* event
+        cdef const Flow* flow
+        cdef EventKind kind
+        found = []
+        for number in range(heap.count):
+            event = &heap.events[number]
+            kind = kind_of(event)
+            if kind == DELIVER or kind == ANNOUNCE or kind == FORWARD and event.message != NULL:
+                found.append(copy_message(event.message))
+        # The dispatcher's ports hold only headers, whose messages have gone ahead.
+        for link in range(fabric.link_count if fabric.dispatcher is None else 0):
+            found += copy_messages(fabric.ports[link].first)
+        for slot in range(self.engine.reassembly.mask + 1):
+            flow = self.engine.reassembly.slots[slot]
+            while flow != NULL:
+                found += copy_messages(flow.first)
+                flow = flow.next
+        return found
+
+
+cdef tuple copy_message(Message* message):
+    tag = message.tag if message.purpose == DATA else None
+    return (
+        message.source, message.target, tag, message.time, message.size, message.element_type,
+        contents(message)[:message.stored],
+    )
+
+
+cdef list copy_messages(Message* message):
+    found = []
+    while message != NULL:
+        found.append(copy_message(message))
+        message = message.next
+    return found
