@@ -28,6 +28,7 @@ def to_json(result: Result) -> str:
     fields = msgspec.structs.asdict(result)
     del fields["delivered_ps"]  # It has a file of its own.
     fields |= {
+        "verdict": result.verdict,
         "result": plain(result.result),
         "returns": plain(result.returns),
         "inputs": _fingerprints(result.inputs),

@@ -6,10 +6,11 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from neuromachine.errors import InputError, unknown
+from neuromachine.errors import InputError
 from neuromachine.files.access import FilePath, read_text
-from neuromachine.machine import load_settings
-from neuromachine.machine.links import is_edge_file
+from neuromachine.machine import Settings
+from neuromachine.machine.faults import check_faults
+from neuromachine.machine.links import check_links
 from neuromachine.simulation.result import Result
 
 from .document import FORMAT, Fingerprint
@@ -32,14 +33,11 @@ def read_document(path: FilePath) -> dict[str, Any]:
                 f"cannot read {path}: it has format {version}, and this version of neuromachine "
                 f"reads up to {FORMAT}; upgrade it"
             )
-        case {"format": int(), "machine": {"topology": str(shape)} as machine}:
+        case {"format": int(), "machine": dict(machine)}:
             try:
-                if is_edge_file(shape):  # A result spells its edges out, and opens no other file.
-                    raise unknown("topology", shape, ["a shape", "a list of edges"])
-                settings = load_settings(overrides=machine)
-            except InputError as error:
+                return {**document, "machine": _completed(machine)}
+            except ValueError as error:
                 raise InputError(f"cannot read the machine in {path}: {error}") from None
-            return {**document, "machine": msgspec.json.decode(msgspec.json.encode(settings))}
     raise InputError(f"cannot read {path}: {_FOREIGN}")
 
 
@@ -62,6 +60,14 @@ def read_result(path: FilePath) -> Result:
     return msgspec.structs.replace(result, **arrays)
 
 
+def _completed(machine: dict[str, Any]) -> Any:
+    """No preset fills the gaps, since the run may have had another."""
+    settings = msgspec.convert(machine, Settings)
+    check_links(settings)
+    check_faults(settings)
+    return msgspec.json.decode(msgspec.json.encode(settings))
+
+
 def _column(kind: Any, value: Any) -> Any:
     column = np.array(value)
     if column.ndim == 0 or (column.size and (column.dtype != np.int64 or column.min() < -1)):
@@ -71,12 +77,13 @@ def _column(kind: Any, value: Any) -> Any:
 
 def _check(result: Result) -> None:
     """What a report relies on."""
-    count, links = result.machine.fabric.count, result.links
+    count = result.machine.fabric.count
     if any(column.shape != (count,) for column in astuple(result.nodes)):
         raise ValueError(f"`nodes` must have a row for each of the {count:,} nodes")
-    if any(column.shape != (links.source.size,) for column in astuple(links)):
-        raise ValueError("the columns of `links` differ in length")
-    if max(links.source.max(initial=0), links.target.max(initial=0)) >= count:
-        raise ValueError("`links` names a node that the machine lacks")
+    for links in filter(None, (result.links, result.host_links)):
+        if {c.shape for c in astuple(links) if c is not None} != {(links.source.size,)}:
+            raise ValueError("the columns of a table of links differ in length")
+        if max(links.source.max(initial=0), links.target.max(initial=0)) >= count:
+            raise ValueError("a link names a node that the machine lacks")
     if min(astuple(result.phases)) < 0 or sum(astuple(result.phases)) != result.time_ps:
         raise ValueError("`phases` do not add up to `time_ps`")

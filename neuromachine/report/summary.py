@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-from neuromachine.ext.coprocessor import Unit
 from neuromachine.machine import Settings
 from neuromachine.simulation.result import Exchange, Layer, Result
 
@@ -27,6 +26,7 @@ from .text import (
     size,
     table,
 )
+from .usage import link_name, peak_macs_per_s
 
 MOST_LAYERS = 12
 MOST_FAULTS = 4
@@ -38,7 +38,9 @@ def summary(result: Result) -> str:
         heading = [title(result.machine, result.request)]
         bottleneck = _busiest_link(result, f"at load {result.result['counted_load']:g}, ")
         findings = curve_findings(result.result) + bottleneck
-        return paragraphs(heading, curve_lines(result.result), findings, _cost(result))
+        return paragraphs(
+            heading, curve_lines(result.result), findings, _verdict(result), _cost(result)
+        )
     return paragraphs(
         [title(result.machine, result.request)],
         [*_times(result), *_rates(result), *_exchange(result), *cost_lines(result)],
@@ -46,6 +48,7 @@ def summary(result: Result) -> str:
         _layers(result.layers),
         figure_lines(result.result, None if result.timing_only else result.overflows)
         + _values(result),
+        _verdict(result),
         _cost(result),
     )
 
@@ -76,8 +79,7 @@ def _times(result: Result) -> list[str]:
 def _rates(result: Result) -> list[str]:
     rates, lines = result.throughput, []
     if rates.macs:
-        unit = Unit(result.machine)
-        peak = float(result.machine.fabric.count * unit.peak_macs / unit.cycle_ps) * 1e12
+        peak = result.machine.fabric.count * peak_macs_per_s(result.machine)
         speed = f"{amount(rates.macs_per_s, 'MAC/s')}, {percent(rates.macs_per_s / peak)} of peak"
         lines += entry("Throughput", f"{speed} ({counted(rates.macs, 'MAC')})")
     if rates.samples:
@@ -111,7 +113,7 @@ def _busiest_link(result: Result, when: str = "") -> list[str]:
         return []
     top = int(links.busy_ps.argmax())
     busy, mean = links.busy_ps[top] / result.time_ps, links.busy_ps.mean() / result.time_ps
-    ends = f"{links.source[top]} → {links.target[top]}"
+    ends = link_name(links, top)
     use = f"busy {percent(busy)} of the time (the mean is {percent(mean)})"
     return entry("Busiest link", f"{when}{ends}: {size(int(links.bytes[top]))}, {use}")
 
@@ -173,6 +175,12 @@ def _values(result: Result) -> list[str]:
     if any(value is not None for value in result.returns):
         lines += entry("Returned", shown(plain(result.returns)))
     return lines
+
+
+def _verdict(result: Result) -> list[str]:
+    verdict = result.verdict
+    lines = entry("Verdict", f"{verdict.headline}. {verdict.finding}")
+    return lines + entry("Try", verdict.advice) if verdict.advice else lines
 
 
 def _cost(result: Result) -> list[str]:

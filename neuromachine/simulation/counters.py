@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from neuromachine.errors import InputError
 from neuromachine.ext.coprocessor import Unit
@@ -17,6 +17,8 @@ from neuromachine.version import VERSION
 from .activity import measure_activity
 from .part import Part
 from .result import Column, Exchange, Layer, Links, Nodes, Phases, Result, Simulator, Throughput
+
+_LINK_COUNTS = ("packets", "bytes", "busy_ps")
 
 
 def measure(
@@ -39,14 +41,15 @@ def measure(
     last_delivery_ps = max(ranks.gather(engine.fabric.last_delivery_ps))
     time_ps = max(load_ps, last_delivery_ps, int(node_rows[:, 1].max()))
     nodes = _nodes(node_rows[1:], load_ps, time_ps)  # The first row is the host's.
-    links = np.concatenate(ranks.gather(_link_columns(part)), axis=1)
+    links, host_links = _links(part)
     accounts = sum(ranks.gather(engine.account_counts()))
     io, *work = np.asarray(accounts).tolist()
     total = [sum(column) for column in zip(*work, strict=True)]
     if (macs := total[7]) >= 2**63:
         raise InputError(f"the run has {macs:.1e} multiply-adds, and the counters end at 9.2e+18")
     if loading:
-        links[2:] += astuple(loading.links)[2:]
+        assert loading.host_links is not None
+        links, host_links = _after(loading.links, links), _after(loading.host_links, host_links)
         io = [own + loaded for own, loaded in zip(io, astuple(loading.io), strict=False)]
         simulate_s += loading.simulator.simulate_s
     costs = ranks.gather((time.perf_counter() - started, simulate_s, _peak_rss_mb()))
@@ -64,7 +67,8 @@ def measure(
         phases=Phases(load_ps, time_ps - load_ps),
         traffic=Exchange(*total[:4]),
         io=Exchange(*io[:4]),
-        links=Links(*links),
+        links=links,
+        host_links=host_links,
         nodes=nodes,
         throughput=_throughput(macs, samples, load_ps, time_ps, collected_ps),
         layers=[_layer(name, row, unit) for name, row in zip(layers, work[1:], strict=True)],
@@ -81,12 +85,32 @@ def _nodes(rows: Column, load_ps: int, time_ps: int) -> Nodes:
     return Nodes(compute_ps, control_ps, wait_ps, time_ps - alive_ps, macs, peak_bytes)
 
 
-def _link_columns(part: Part) -> Column:
+def _links(part: Part) -> tuple[Links, Links]:
+    """Those between nodes, and the host's."""
+    wiring, counts = part.wiring, part.engine.fabric.link_counts()
+    host_counts, node_counts = np.split(counts, [wiring.host_link_count])
+    between = np.concatenate(part.ranks.gather(_link_columns(part, node_counts)), axis=1)
+    targets = wiring.targets[: wiring.host_link_count]
+    sources = targets.reshape(-1, 2)[:, ::-1].ravel()
+    hosts = np.stack([sources, targets, *np.sum(part.ranks.gather(host_counts), axis=0).T])
+    return _table(between), _table(hosts[:, np.lexsort((targets, sources))])
+
+
+def _table(columns: Column) -> Links:
+    source, target, packets, sent, busy_ps = columns
+    return Links(source, target, packets, sent, busy_ps, np.zeros(len(source), np.int64))
+
+
+def _after(loading: Links, solving: Links) -> Links:
+    both = {key: getattr(loading, key) + getattr(solving, key) for key in _LINK_COUNTS}
+    return replace(solving, **both, load_busy_ps=loading.busy_ps)
+
+
+def _link_columns(part: Part, counts: Column) -> Column:
     neighbours = part.wiring.neighbours
     degree = neighbours.shape[1]
     by_target = np.argsort(neighbours, axis=1) + degree * np.arange(len(part.nodes))[:, None]
     links = by_target.ravel()[neighbours.ravel()[by_target.ravel()] != NO_LINK]
-    counts = part.engine.fabric.link_counts()[part.wiring.host_link_count :]
     ends = [part.nodes.repeat(degree)[links], neighbours.ravel()[links]]
     return np.stack([*ends, *counts[links].T])
 

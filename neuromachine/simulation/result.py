@@ -1,6 +1,6 @@
 """What a run measured. All of it but `simulator` is the same for any number of ranks."""
 
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from msgspec import Struct
@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from neuromachine.isa.image import Array
 from neuromachine.machine import Settings
+
+if TYPE_CHECKING:
+    from neuromachine.report.verdict import Verdict
 
 Column: TypeAlias = NDArray[np.int64]
 
@@ -27,13 +30,17 @@ class Exchange(Struct, frozen=True):
 
 
 class Links(Struct, frozen=True):
-    """Every directed link between nodes, by source and then target. Host traffic is included."""
+    """Directed links, by source and then target. Host traffic is included.
+
+    `load_busy_ps` is the part of `busy_ps` that went to loading. Older stored results lack it.
+    """
 
     source: Column
     target: Column
     packets: Column
     bytes: Column
     busy_ps: Column
+    load_busy_ps: Column | None = None
 
 
 class Nodes(Struct, frozen=True):
@@ -139,6 +146,7 @@ class Result(Struct, frozen=True, eq=False):
     what each Python node returned (it is empty if there were none). `overflows` counts elements
     that the coprocessors saturated. `delivered_ps` has a replay's delivery times, row by row.
     `request` names the program, its parameters and the options, so that the run can be repeated.
+    `links` are those between nodes. In `host_links`, the host is node -1.
     """
 
     machine: Settings
@@ -163,3 +171,13 @@ class Result(Struct, frozen=True, eq=False):
     activity: Activity | None = None
     energy: Energy | None = None
     price: Price | None = None
+    host_links: Links | None = None
+
+    # Reports are a later stage, so they are imported only when one is asked for.
+
+    @property
+    def verdict(self) -> "Verdict":
+        """What bounds the run, how near that is to its limit, and what to try."""
+        from neuromachine.report.verdict import judge
+
+        return judge(self)

@@ -25,7 +25,8 @@ def test_the_keys_of_the_json(result):
     assert found["outputs"] == {"scores": {"shape": [4, 3], "dtype": "float32", "sha256": digest}}
     assert found["phases"]["load_ps"] + found["phases"]["solve_ps"] == found["time_ps"]
     assert found["traffic"].keys() == found["io"].keys() == EXCHANGE
-    assert found["links"].keys() == {"source", "target", "packets", "bytes", "busy_ps"}
+    columns = {"source", "target", "packets", "bytes", "busy_ps", "load_busy_ps"}
+    assert found["links"].keys() == found["host_links"].keys() == columns
     assert found["links"]["target"] == [1, 2, 0, 2, 0, 1]
     times = [found["nodes"][f"{name}_ps"] for name in ("compute", "control", "wait", "idle")]
     assert np.sum(times, axis=0).tolist() == [found["time_ps"]] * 3

@@ -1,0 +1,203 @@
+"""What bounds a run, how near that is to its limit, and what to try."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from neuromachine.simulation.result import Result
+
+from .text import number, percent
+from .usage import Usage, link_name, peak_macs_per_s
+
+Cause: TypeAlias = Literal[
+    "compute", "processor", "imbalance", "link", "host", "latency", "waiting", "offer"
+]
+
+NEAR = 0.5  # A part that works for less of the time is not what bounds a run.
+EVEN = 0.75  # The mean node's work, as a share of the busiest one's, below which it is uneven.
+_FILLED = 0.5  # More lanes do little for a coprocessor that reaches less of its peak.
+
+HEADLINES: dict[Cause, str] = {
+    "compute": "Bound by compute",
+    "processor": "Bound by the processors' overhead",
+    "imbalance": "Bound by imbalance",
+    "link": "Bound by a link",
+    "host": "Bound by the host",
+    "latency": "Bound by latency",
+    "waiting": "Bound by waiting",
+    "offer": "Bound by the traffic offered",
+}
+
+
+class Verdict(Struct, frozen=True):
+    """`share` is the part of solving for which the machine's busiest part worked.
+
+    While that part's work stays the same, solving cannot take less than this share of its time.
+    """
+
+    cause: Cause
+    share: float
+    headline: str
+    finding: str
+    advice: str
+
+
+class Limit(Struct, frozen=True):
+    """The busiest of one kind of part."""
+
+    cause: Cause
+    part: str
+    share: float
+
+
+def judge(result: Result) -> Verdict:
+    usage = Usage(result)
+    top, *others = sorted(limits(usage), key=lambda limit: -limit.share)
+    cause = top.cause if top.share >= NEAR else _cause_of_waiting(usage, top)
+    if "pattern" in result.request:  # Below saturation, the fabric takes whatever is offered.
+        saturated = result.result.get("saturated") or result.result.get("saturation_load")
+        cause = "link" if saturated else "offer"
+    finding = _finding(usage, cause, top, others)
+    advice = " ".join(filter(None, [_advice(usage, cause, top), _about_loading(result)]))
+    return Verdict(cause, top.share, HEADLINES[cause], finding, advice)
+
+
+def limits(usage: Usage) -> list[Limit]:
+    """Of equally busy parts, the one listed first is named."""
+    result = usage.result
+    host = "the host's link"
+    if result.host_links is not None:
+        host = f"link {link_name(result.host_links, int(usage.host_links.argmax()))}"
+    found = [_busiest_node(usage), Limit("host", host, float(usage.host_links.max()))]
+    if len(usage.links):
+        row = int(usage.links.argmax())
+        found.append(Limit("link", f"link {link_name(result.links, row)}", float(usage.links[row])))
+    if usage.interface:
+        found.append(Limit("link", "a node's interface", usage.interface))
+    return found
+
+
+def _busiest_node(usage: Usage) -> Limit:
+    nodes, node = usage.result.nodes, int(usage.nodes.argmax())
+    share = float(usage.nodes[node])
+    cause: Cause = "compute" if nodes.compute_ps[node] >= nodes.control_ps[node] else "processor"
+    return Limit("imbalance" if usage.nodes.mean() < EVEN * share else cause, f"node {node}", share)
+
+
+def _cause_of_waiting(usage: Usage, top: Limit) -> Cause:
+    """The chain of waits that makes up the run is taken to be a fair sample of all that went on."""
+    if top.cause == "host" and sum(usage.feeding_and_collecting) >= NEAR:
+        return "host"
+    if sum(_flight_ps(usage.result)) > max(usage.nodes.sum(), NEAR) * usage.span_ps:
+        return "latency"
+    return "offer" if "replay" in usage.result.request else "waiting"
+
+
+def _flight_ps(result: Result) -> tuple[float, float]:
+    """About how long all messages together spent in the links' latency, and on their wires."""
+    link, latency_ps, wire_ps = result.machine.link, 0.0, 0.0
+    hop_ps = max([link.latency_ps, *(each.latency_ps or 0 for each in link.overrides)])
+    hop_ps += link.router_cycles * link.flit_ps * (link.switching == "wormhole")
+    solving = result.phases.solve_ps / max(result.time_ps, 1)
+    for sent, share in ((result.traffic, 1.0), (result.io, solving)):
+        packets = max(sent.messages, sent.payload_bytes / link.packet_bytes, 1)
+        hops = share * sent.messages * sent.packet_hops / packets
+        latency_ps += hops * hop_ps
+        wire_ps += share * sent.payload_bytes * float(link.byte_ps)
+        if link.switching == "store-and-forward":
+            wire_ps += hops * sent.wire_bytes / max(sent.packet_hops, 1) * float(link.byte_ps)
+    return latency_ps, wire_ps
+
+
+def _finding(usage: Usage, cause: Cause, top: Limit, others: list[Limit]) -> str:
+    result, figures = usage.result, usage.result.result
+    if not top.share:
+        return "No node worked, and no link was used."
+    busy = f"busy for {percent(top.share)} of {usage.period}"
+    if "pattern" in result.request:
+        state = "The fabric is saturated" if cause == "link" else "The fabric keeps up"
+        if "counted_load" in figures:
+            busy += f" at load {number(figures['counted_load'])}"
+            if cause == "link":
+                state = f"The fabric saturates at load {figures['saturation_load']:.3g}"
+        return f"{state}. Its busiest part, {top.part}, is {busy}."
+    if cause != top.cause:
+        return f"No part is near its limit: the busiest, {top.part}, is {busy}."
+    if top.share < NEAR:
+        feeding, collecting = map(percent, usage.feeding_and_collecting)
+        return f"It feeds for {feeding} of {usage.period}, and collects for {collecting}."
+    compute = percent(usage.of(result.nodes.compute_ps).mean())
+    control = percent(usage.of(result.nodes.control_ps).mean())
+    details = {
+        "compute": f"; the mean coprocessor works for {compute}",
+        "processor": f"; the mean processor works for {control}, and its coprocessor for {compute}",
+        "imbalance": f", and the mean node for {percent(usage.nodes.mean())}",
+    }
+    after = f" Next is {others[0].part}, at {percent(others[0].share)}." if others[0].share else ""
+    return f"{top.part[0].upper()}{top.part[1:]} is {busy}{details.get(cause, '')}.{after}"
+
+
+def _advice(usage: Usage, cause: Cause, top: Limit) -> str:
+    result, link = usage.result, usage.result.machine.link
+    mapping = ", or another --mapping." if "plan" in result.result else "."
+    match cause:
+        case "compute":
+            return _about_compute(result)
+        case "processor":
+            return "A higher node.clock_mhz, a lower node.message_cycles, or fewer, larger steps."
+        case "imbalance":
+            return f"Even shares of the work{mapping} Failing that, a higher {_clock(result)}."
+        case "link" if "interface" in top.part:
+            return (
+                "link.ports=all, a higher link.injection_mb_s or a lower link.injection_setup_ns."
+            )
+        case "link" if "pattern" in result.request:
+            return "A topology with more links, or another link.routing."
+        case "link" | "host" if link.acknowledge != "none":
+            return "A higher link.bandwidth_mb_s, with a lower link.latency_ns for the handshakes."
+        case "link":
+            return f"A higher link.bandwidth_mb_s or a topology with more links{mapping}"
+        case "host":
+            return "More links to the host (host.other_nodes), or a higher link.bandwidth_mb_s."
+        case "latency":
+            latency_ps, wire_ps = _flight_ps(result)
+            key = "lower link.latency_ns" if latency_ps > wire_ps else "higher link.bandwidth_mb_s"
+            return f"Nodes wait for messages on their way. A {key} or fewer hops{mapping}"
+        case "waiting":
+            overlap = f"More work that can overlap or a higher {_clock(result)}{mapping}"
+            return f"Nodes wait for each other's work, or for timers. {overlap}"
+        case "offer":
+            return "A higher --load." if "pattern" in result.request else ""
+
+
+def _clock(result: Result) -> str:
+    """The one that paces most of the busiest node's work."""
+    nodes = result.nodes
+    node = (nodes.compute_ps + nodes.control_ps).argmax()
+    computes = nodes.compute_ps[node] >= nodes.control_ps[node]
+    has_own = result.machine.coprocessor.kind != "none"
+    return "coprocessor.clock_mhz" if computes and has_own else "node.clock_mhz"
+
+
+def _about_compute(result: Result) -> str:
+    settings = result.machine
+    if settings.coprocessor.kind == "none":
+        return "A coprocessor (coprocessor.kind), a higher node.clock_mhz, or more nodes."
+    faster = "coprocessor.clock_mhz" + " and node.memory_mb_s" * bool(settings.node.memory_mb_s)
+    if settings.coprocessor.kind == "analog":
+        faster += ", with a lower coprocessor.settling_ns and coprocessor.write_ns"
+    possible = result.nodes.compute_ps.sum(dtype=float) / 1e12 * peak_macs_per_s(settings)
+    if 0 < (filled := result.throughput.macs / max(possible, 1)) < _FILLED:
+        return (
+            f"A higher {faster}. While they work, the coprocessors reach only {percent(filled)} "
+            "of their peak, so wider ones may not help."
+        )
+    return f"A higher {faster}, wider coprocessors, or more nodes."
+
+
+def _about_loading(result: Result) -> str:
+    load_ps = result.phases.load_ps
+    if load_ps <= result.phases.solve_ps:
+        return ""
+    share = percent(load_ps / result.time_ps)
+    return f"Loading takes {share} of the whole run; host.preloaded=true leaves it out."
