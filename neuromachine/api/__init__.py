@@ -23,6 +23,7 @@ from neuromachine.simulation.result import Result
 
 from .machine import Machine
 from .models import compile_model, differentiate
+from .sweeps import sweep
 
 __all__ = [
     "ANY",
@@ -47,6 +48,7 @@ __all__ = [
     "compile_model",
     "differentiate",
     "summary",
+    "sweep",
     "to_json",
     "unknown",
     "world",

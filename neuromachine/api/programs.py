@@ -126,11 +126,12 @@ def load_script(script: Script) -> Program:
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
     """A program may import the files beside it."""
-    sys.path.append(str(folder))
+    entry = str(folder.absolute())  # Python would remember where "." once was.
+    sys.path.append(entry)
     try:
         yield
     finally:
-        sys.path.remove(str(folder))
+        sys.path.remove(entry)
 
 
 def _load_python(path: Path) -> Program:

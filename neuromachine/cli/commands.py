@@ -27,9 +27,11 @@ from .options import (
     mapping_option,
     param_option,
     program_options,
+    run_options,
 )
 from .output import Output
 from .progress import ProgressBar
+from .sweep import sweep
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -44,10 +46,7 @@ def command_line() -> None:
 
 @command_line.command()
 @program_options
-@click.option("--labels", metavar="FILE", help="Each sample's class, to measure accuracy.")
-@click.option("--check", is_flag=True, help="Measure the largest difference from onnxruntime.")
-@click.option("--timing-only", is_flag=True, help="Skip the arithmetic. Times stay the same.")
-@click.option("--max-time", metavar="TIME", help="Fail at this simulated time, such as 20us.")
+@run_options
 @click.option("-o", "--output", metavar="FILE.npz", help="Write the outputs, under their names.")
 @machine_options
 def run(**options: Any) -> None:
@@ -119,6 +118,9 @@ def traffic(replay: str | None, deliveries: str | None, **options: Any) -> None:
             raise click.UsageError(f"--{name} does not go with --replay, whose file has the rows.")
         del options[name]
     _simulate(Machine.replay, {**options, "messages": replay, "deliveries": deliveries})
+
+
+command_line.add_command(sweep)
 
 
 @command_line.command("compile")

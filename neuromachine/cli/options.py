@@ -125,6 +125,13 @@ program_options = _all_of(
     ),
 )
 
+run_options = _all_of(
+    click.option("--labels", metavar="FILE", help="Each sample's class, to measure accuracy."),
+    click.option("--check", is_flag=True, help="Measure the largest difference from onnxruntime."),
+    click.option("--timing-only", is_flag=True, help="Skip the arithmetic. Times stay the same."),
+    click.option("--max-time", metavar="TIME", help="Fail at this simulated time, such as 20us."),
+)
+
 image_option = click.option(
     "-o", "--output", metavar="FILE.nmx", help="Write the image, which `run` accepts."
 )

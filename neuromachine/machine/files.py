@@ -40,9 +40,22 @@ def load_settings(
     faults: Sequence[str] = (),
 ) -> Settings:
     """Read a preset or a `.toml` file, then apply overrides such as `{"link.latency_ns": 50}`."""
-    values = _merged(_read(os.fspath(machine)), _checked(dict(_flattened(overrides or {}))))
-    values["faults"] = joined(values["faults"], parse_specs(faults))
-    values |= _fabric(values["topology"], values["link.directions"], values[_OVERRIDES])
+    return settings_of(changed(read_machine(machine), read_changes(overrides or {}), faults))
+
+
+def read_changes(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings under dotted keys. Each is checked on its own, but not against the others."""
+    return _checked(dict(_flattened(overrides)))
+
+
+def changed(base: dict[str, Any], changes: dict[str, Any], faults: Sequence[str]) -> dict[str, Any]:
+    values = _merged(base, changes)
+    return values | {"faults": joined(values["faults"], parse_specs(faults))}
+
+
+def settings_of(values: dict[str, Any]) -> Settings:
+    """The machine of these settings, if they go together."""
+    values = values | _fabric(values["topology"], values["link.directions"], values[_OVERRIDES])
     tables: dict[str, Any] = {}
     for key, value in values.items():
         table, _, name = key.rpartition(".")
@@ -53,6 +66,11 @@ def load_settings(
     if settings.link.switching == "wormhole":
         check_wormhole(settings)
     return settings
+
+
+def check_topology(topology: str) -> None:
+    """Refuse one that cannot be read, whatever the other settings."""
+    _fabric(topology, "both", ())
 
 
 def _fabric(topology: str, directions: str, overrides: Overrides) -> dict[str, Any]:
@@ -73,11 +91,11 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return base | changes | added
 
 
-def _read(machine: str) -> dict[str, Any]:
+def read_machine(machine: FilePath) -> dict[str, Any]:
     """The settings of a preset or a file under dotted keys, those of its base included."""
     path = PRESET_FOLDER / f"{machine}.toml" if machine in preset_names() else machine
     if suffix_of(path) != ".toml":
-        raise unknown("machine", machine, [*preset_names(), "FILE.toml"])
+        raise unknown("machine", os.fspath(machine), [*preset_names(), "FILE.toml"])
     text = read_text(path)
     try:
         values = _parsed(text)
@@ -91,7 +109,7 @@ def _read(machine: str) -> dict[str, Any]:
             changes["topology"] = str(Path(path).parent / changes["topology"])
         if specs := changes.get("faults"):
             changes["faults"] = tuple(relative_to(os.path.dirname(path), each) for each in specs)
-        inherited = {} if machine == base else _read(base)
+        inherited = {} if machine == base else read_machine(base)
         if machine in preset_names():  # The reference's invented costs are no real machine's.
             inherited = {key: x for key, x in inherited.items() if not key.startswith("cost.")}
         return _merged(inherited, changes)

@@ -22,8 +22,13 @@ _MEANS = (
 )
 
 
+def shown_figures(figures: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are for people, in JSON's types."""
+    return dict(plain({key: value for key, value in figures.items() if key not in _NOT_SHOWN}))
+
+
 def figure_lines(figures: Mapping[str, Any], overflows: int | None = None) -> list[str]:
-    listed = plain({key: value for key, value in figures.items() if key not in _NOT_SHOWN})
+    listed = shown_figures(figures)
     try:
         rows = _known(rest := dict(listed), overflows)
     except MISSHAPEN:

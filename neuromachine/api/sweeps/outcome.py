@@ -1,0 +1,74 @@
+"""Running one point, and the cells that say how it went."""
+
+import textwrap
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from neuromachine.errors import (
+    DeadlockError,
+    InputError,
+    MachineError,
+    TimeLimitError,
+    TrapError,
+)
+from neuromachine.files.journal import Row, as_read
+from neuromachine.report.figures import shown_figures
+from neuromachine.report.sweep import FIGURE, MEASURES, OK, REASON, STATUS, WALL
+from neuromachine.report.text import printable
+from neuromachine.simulation.result import Result
+
+from ..machine import Machine
+from ..programs import Runnable
+from .points import Point, cell
+
+_LONGEST_REASON = 1000
+_STATUSES = {
+    DeadlockError: "deadlock",
+    TrapError: "trap",
+    TimeLimitError: "time limit",
+    MachineError: "failed",
+    InputError: "infeasible",
+}
+
+
+def outcome(program: Runnable, point: Point, options: Mapping[str, Any]) -> Row:
+    """`options` are those of `Machine.run` that all points share."""
+    started = time.perf_counter()
+    try:
+        row = {STATUS: OK, **_measured(_run(program, point, options))}
+    except (InputError, MachineError) as error:
+        status = next(name for kind, name in _STATUSES.items() if isinstance(error, kind))
+        row = {STATUS: status, REASON: printable(textwrap.shorten(str(error), _LONGEST_REASON))}
+    row[WALL] = round(time.perf_counter() - started, 3)
+    return as_read(row)
+
+
+def _run(program: Runnable, point: Point, options: Mapping[str, Any]) -> Result:
+    if point.settings is None:
+        raise InputError(point.refusal)
+    if point.settings.coprocessor.format == "float32":  # Other points may need the calibration.
+        options = {**options, "calibrate": None}
+    machine = Machine(settings=msgspec.to_builtins(point.settings))
+    own: dict[str, Any] = {"params": point.params, "mapping": point.mapping, "seed": point.seed}
+    try:
+        return machine.run(program, **own, **options)
+    except MemoryError:
+        raise InputError("this computer has too little memory for the run") from None
+
+
+def _measured(result: Result) -> Row:
+    measures = {title: cell(measure.of(result)) for title, measure in MEASURES.items()}
+    figures = _scalars(shown_figures(result.result), FIGURE)
+    return measures | {title: cell(value) for title, value in figures}
+
+
+def _scalars(figures: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    """The program's own figures under dotted names. Lists have no place in a row."""
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            yield from _scalars(value, f"{prefix}{name}.")
+        elif not isinstance(value, list):
+            yield printable(prefix + name), value
