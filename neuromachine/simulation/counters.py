@@ -73,7 +73,7 @@ def measure(
         throughput=_throughput(macs, samples, load_ps, time_ps, collected_ps),
         layers=[_layer(name, row, unit) for name, row in zip(layers, work[1:], strict=True)],
         overflows=total[-1],
-        activity=measure_activity(part, time_ps, loading and loading.activity),
+        activity=measure_activity(part, time_ps, loading.activity if loading else None),
         simulator=Simulator(VERSION, ranks.count, max(wall_s), max(loop_s), sum(rss_mb)),
     )
 
