@@ -203,6 +203,9 @@ cdef class Engine:
                     while event != NULL:
                         heap_insert(heap, event.time, event.order)[0] = event[0]
                         event = event.sibling
+                elif kind_of(event) == FORWARD:  # The most common, and it adds none to the bucket.
+                    self.fabric.forward(event)
+                    continue
                 else:
                     self.handle(event)
                 while heap.count:
@@ -211,7 +214,7 @@ cdef class Engine:
             chunk = chunk.next
         return 0
 
-    cdef inline int handle(self, const Event* event) except -1:
+    cdef int handle(self, const Event* event) except -1:
         cdef EventKind kind = kind_of(event)
         if kind == FORWARD:
             return self.fabric.forward(event)
@@ -231,20 +234,23 @@ cdef class Engine:
             return self.reassembly.expect(event.message)
         return self.fabric.dispatcher.handle(event)
 
-    cdef int deliver(self, Node* node, Message* message, int64_t now) except -1:
+    cdef inline int deliver(self, Node* node, Message* message, int64_t now) except -1:
         if not self.nodes.has_room(node, message.size, now):
             return self.overflow(node, message, now)
-        if not self.nodes.accept(node, message, now):
-            return 0
+        if not awaits(node, message):
+            return self.nodes.accept(node, message, now)
         if node.code != NULL:
             if now > node.clock and node.id != HOST:
                 self.accounts[node.instruction.account].wait_ps += now - node.clock
             if node.state == AWAITING_ACKNOWLEDGEMENT:
                 go_on(node)
         node.state, node.clock = RUNNING, max(node.clock, now)
-        if self.nodes.is_due(node):
-            return self.continue_node(node)
-        return self.nodes.resume_later(node)
+        cdef bint is_due = self.nodes.is_due(node)
+        if is_due and message.purpose == DATA and not node.driven_by_simpy:  # It skips the inbox.
+            self.nodes.acknowledge(message, node.clock)
+            return self.interpreter.unpack(node, message) and self.interpreter.run(node)
+        self.nodes.accept(node, message, now)
+        return self.continue_node(node) if is_due else self.nodes.resume_later(node)
 
     cdef inline int continue_node(self, Node* node) except -1:
         if node.state != RUNNING:

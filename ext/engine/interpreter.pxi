@@ -185,8 +185,8 @@ cdef class Interpreter:
         node.stage = PAID
         if not self.nodes.check_address(node, source, tag, ANY):
             return 0
-        cdef Message* message = self.nodes.take(node, source, tag)
-        return message != NULL and self.unpack(node, message)
+        cdef Message* message = NULL
+        return self.nodes.take(node, source, tag, &message) and self.unpack(node, message)
 
     cdef inline int unpack(self, Node* node, Message* message) except -1:
         cdef const View* view = view_of(node, 0)

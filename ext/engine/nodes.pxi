@@ -183,16 +183,16 @@ cdef class Nodes:
             return 0
         return 1
 
-    cdef inline Message* take(self, Node* node, int32_t source, int32_t tag) except? NULL:
-        """The first matching message, for the caller to give back. Without one the node waits."""
+    cdef inline int take(self, Node* node, int32_t source, int32_t tag, Message** taken) except -1:
+        """Find the first matching message, for the caller to give back, or let the node wait."""
         cdef Message* before = last_unmatched(node, source, tag)
         cdef Message* message = node.inbox if before == NULL else before.next
         if message == NULL:
             # A node that is ahead of time may block at once: a delivery cannot turn its clock back.
             node.state, node.peer, node.awaited = RECEIVING, source, tag
-            return NULL
+            return 0
         if not self.synchronise(node):
-            return NULL
+            return 0
         if before == NULL:
             node.inbox = message.next
         else:
@@ -202,24 +202,25 @@ cdef class Nodes:
         if node.bookmark.passed == message:
             node.bookmark.passed = before
         node.held_bytes -= message.size
-        if self.rendezvous:
-            self.acknowledge(message, node.clock)
-        return message
+        self.acknowledge(message, node.clock)
+        taken[0] = message
+        return 1
 
-    cdef int acknowledge(self, const Message* message, int64_t now) except -1:
+    cdef inline int acknowledge(self, const Message* message, int64_t now) except -1:
+        return self.send_acknowledgement(message, now) if self.rendezvous else 0
+
+    cdef int send_acknowledgement(self, const Message* message, int64_t now) except -1:
         cdef Message* reply = self.pool.compose(
             ACKNOWLEDGEMENT, message.target, message.source, 0, 0
         )
         reply.reference, reply.account = message.number, message.account
         return self.fabric.send(reply, now)
 
-    cdef inline bint accept(self, Node* node, Message* message, int64_t now) noexcept:
-        """Deliver a message that there is room for. Returns whether the node waited for it."""
-        cdef bint awaited
+    cdef inline int accept(self, Node* node, Message* message, int64_t now) noexcept:
+        """Deliver a message that there is room for."""
         if message.purpose == ACKNOWLEDGEMENT:
-            awaited = node.state == AWAITING_ACKNOWLEDGEMENT and message.reference == node.awaited
             self.pool.give_back(message)
-            return awaited
+            return 0
         message.time = now
         node.held_bytes += message.size
         # Only a node's message to itself can arrive after a later one of the same instant.
@@ -233,7 +234,7 @@ cdef class Nodes:
             node.inbox_end = message
         else:
             node.bookmark.passed = NULL
-        return node.state == RECEIVING and matches(message, node.peer, node.awaited)
+        return 0
 
 
 cdef str name_of(int32_t node):
@@ -242,6 +243,12 @@ cdef str name_of(int32_t node):
 
 cdef inline bint matches(const Message* message, int32_t source, int64_t tag) noexcept:
     return message.tag == tag and (message.source == source or source == ANY)
+
+
+cdef inline bint awaits(const Node* node, const Message* message) noexcept:
+    if message.purpose == ACKNOWLEDGEMENT:
+        return node.state == AWAITING_ACKNOWLEDGEMENT and message.reference == node.awaited
+    return node.state == RECEIVING and matches(message, node.peer, node.awaited)
 
 
 cdef inline Message* last_unmatched(Node* node, int32_t source, int32_t tag) noexcept:

@@ -82,8 +82,7 @@ cdef class Requests:
             if not self.nodes.send(node, message, node.awaited):
                 return 0
         elif node.stage == PAID:
-            message = self.nodes.take(node, node.peer, node.awaited)
-            if message == NULL:
+            if not self.nodes.take(node, node.peer, node.awaited, &message):
                 return 0
             node.stage = FRESH
             answer = (

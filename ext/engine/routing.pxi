@@ -6,6 +6,8 @@ cdef struct Dimension:
     int32_t side
     int32_t up_port
     int32_t two_ways  # Not if links are one-way, nor on a side of two, which has one link.
+    int32_t turning[2]  # For gaps above and below 0: twice the gap beyond which routes go down.
+    int32_t padding
 
 
 cdef inline int32_t coordinate(const Dimension* dimension, uint32_t address) noexcept:
@@ -38,8 +40,12 @@ cdef class Router:
                 continue
             bits, stride = (side - 1).bit_length(), topology.strides[number]
             up_port, two_ways = topology.ports.index((number, 1)), side > 2 and not topology.one_way
+            reach = side if topology.wraps else 2 * side
+            turning = [reach, -reach] if two_ways else [2 * side] * 2
             for bit in range(shift, shift + bits):
-                self.dimension_of_bit[bit] = Dimension(shift, 2**bits - 1, side, up_port, two_ways)
+                self.dimension_of_bit[bit] = Dimension(
+                    shift, 2**bits - 1, side, up_port, two_ways, turning, 0
+                )
             for node in range(stride, stride * side):
                 self.addresses[node] = self.addresses[node - stride] + (1u << shift)
             shift += bits
@@ -54,11 +60,8 @@ cdef class Router:
     cdef inline int port_along(self, Dimension* dimension, uint32_t here, uint32_t there) noexcept:
         cdef int32_t start = coordinate(dimension, here)
         cdef int32_t gap = coordinate(dimension, there) - start
-        cdef int downwards = gap < 0
-        if self.wraps:
-            # Only a packet's first step in a dimension can be a tie, so `start` is the source's.
-            downwards = 2 * (gap + downwards * dimension.side) + (start & 1) > dimension.side
-        return dimension.up_port + (downwards & dimension.two_ways)
+        # Only a packet's first step in a dimension can be a tie, so `start` is the source's.
+        return dimension.up_port + (2 * gap + (start & 1) > dimension.turning[gap < 0])
 
     cdef int minimal_ports(self, int32_t node, int32_t target, int network, int* ports) noexcept:
         """List the ports that lead nearer to a target, dimension order's first, and count them.
