@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from neuromachine.ext.coprocessor import Unit
 from neuromachine.isa.image import Array, Section
 from neuromachine.machine import Settings
+from neuromachine.simulation.ranks import Ranks
 from neuromachine.simulation.wiring import Wiring
 
 _Column = NDArray[np.int64]
@@ -20,8 +21,17 @@ NEEDS_VALUES: str
 def count_hops(neighbours: _Column) -> NDArray[np.int16]: ...
 
 class Border:
-    def take_outgoing(self) -> tuple[list[bytes], int]: ...
-    def admit(self, parcel: bytearray) -> None: ...
+    sent_bytes: int
+    def open(self, outbox_of_rank: Sequence[int]) -> None: ...
+
+class Windows:
+    are_over: bool
+    start: int
+    count: int
+    waiting_s: float
+    def __init__(self, engine: Engine, ranks: Ranks, crossing_ps: int) -> None: ...
+    def run(self, failure: int) -> None: ...
+    def meet(self, next_in_simpy: int, failure: int) -> int: ...
 
 class Activity:
     def between_groups(self, node_count: int) -> tuple[int, _Column]: ...
@@ -123,8 +133,9 @@ class Engine:
         self,
         settings: Settings,
         *,
-        bounds: _Column,
-        rank: int,
+        members: _Column,
+        owners: NDArray[np.int32],
+        ranks: Ranks,
         wiring: Wiring,
         layer_count: int,
         seed: int,
@@ -135,5 +146,4 @@ class Engine:
     def boot(self, nodes: _Column, now: int, driven_by_simpy: bool) -> None: ...
     def resume(self, node: int) -> None: ...
     def earliest(self) -> int: ...
-    def window_end(self, start: int) -> int: ...
     def advance(self, until: int) -> list[tuple[int, Any]]: ...

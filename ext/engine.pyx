@@ -5,13 +5,15 @@ The parts are included, not imported, so that the C compiler sees the whole loop
 """
 
 cimport cython
-from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.buffer cimport PyBUF_READ
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.math cimport log, log1p
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy, memset
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from .coprocessor cimport Operand, Outcome, Unit, Work, copy_elements
 from .opcodes cimport *
@@ -51,11 +53,12 @@ include "engine/requests.pxi"
 include "engine/sources.pxi"
 include "engine/stepper.pxi"
 include "engine/probe.pxi"
+include "engine/windows.pxi"
 
 
 @cython.final
 cdef class Engine:
-    """A rank's nodes, from its bound up to the next, where the host is -1, and their links.
+    """A rank's `members`, which are its nodes after the host (-1) if it is here, and their links.
 
     A run in which SimPy processes take part must be `in_order`.
     """
@@ -66,7 +69,8 @@ cdef class Engine:
     cdef Account* accounts
     cdef Py_ssize_t account_count
     cdef Event** events_of_node
-    cdef int32_t first, last
+    cdef const int64_t[::1] members
+    cdef int32_t first, last  # The range of their ids, in which other ranks may have nodes too.
     cdef readonly bint in_order
     cdef list woken
     cdef readonly int64_t now
@@ -80,8 +84,11 @@ cdef class Engine:
     cdef readonly Requests requests
     cdef readonly Sources sources
 
-    def __init__(self, settings, *, bounds, rank, wiring, layer_count, seed, timing_only, in_order):
-        self.first, self.last, self.in_order = bounds[rank], bounds[rank + 1], in_order
+    def __init__(
+        self, settings, *, members, owners, ranks, wiring, layer_count, seed, timing_only, in_order
+    ):
+        self.members, self.in_order = members, in_order
+        self.first, self.last = (members.min(), members.max() + 1) if len(members) else (0, 0)
         self.woken = []
         self.arena = Arena()
         self.account_count = PLAIN_ACCOUNT + 1 + layer_count
@@ -89,7 +96,7 @@ cdef class Engine:
         self.events_of_node = <Event**>self.per_node(sizeof(Event*))
         self.queue = EventQueue(self.arena, min(settings.link.lookahead_ps, 2**50), in_order)
         self.pool = MessagePool(self.arena)
-        self.border = Border(self.queue, self.pool, bounds, rank)
+        self.border = Border(self.queue, self.pool, owners, ranks.index)
         self.fabric = Fabric(self, settings, wiring, seed)
         self.reassembly = Reassembly(self)
         if not settings.link.is_plain:
@@ -98,12 +105,15 @@ cdef class Engine:
             self.wormhole = Wormhole(self, settings)
         self.nodes = Nodes(self, settings)
         self.memory = Memory(self, settings, timing_only)
-        self.interpreter = Interpreter(self, settings, seed, timing_only, len(bounds) > 2)
+        self.interpreter = Interpreter(self, settings, seed, timing_only, ranks.count > 1)
         self.requests = Requests(self, settings)
         self.sources = Sources(self)
 
     cdef void* per_node(self, Py_ssize_t size) except NULL:
-        """A table with an entry for each of this rank's nodes, to be indexed by node id."""
+        """A table with an entry for each of this rank's nodes, to be indexed by node id.
+
+        The entries of other ranks' nodes in between must stay untouched, and so take no memory.
+        """
         return <char*>self.arena.allocate((self.last - self.first) * size) - self.first * size
 
     def account_counts(self):
@@ -132,9 +142,10 @@ cdef class Engine:
         """A time that no pending event precedes, or `NEVER`."""
         return self.queue.earliest()
 
-    cpdef int64_t window_end(self, int64_t start) noexcept:
+    cdef inline int64_t window_end(self, int64_t start) noexcept:
         """How far this rank may run unheard, if no other has an event before `start`."""
-        return ((start >> self.queue.width_bits) + 1) << self.queue.width_bits
+        start += self.border.lookahead_ps
+        return start if self.in_order else start >> self.queue.width_bits << self.queue.width_bits
 
     def advance(self, int64_t until):
         """Run events before `until`, but stop early after a stretch, or to wake SimPy processes.

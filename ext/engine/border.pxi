@@ -1,4 +1,20 @@
-# Packets that cross to other ranks. A record is an event, then its message if it has one.
+# Packets that cross to other ranks.
+#
+# A parcel is a `Cover`, and then records. A record is an event, then its message if it has one.
+
+# What a rank has heard so far in a meeting.
+cdef struct Times:
+    int64_t start  # Of the earliest event of any rank,
+    int64_t starter  # which is this rank.
+    int64_t second_start  # Of the earliest event of the others.
+    int64_t failure
+    int64_t deferred_end
+
+
+cdef struct Cover:
+    int64_t size  # Of the whole parcel.
+    Times times
+
 
 cdef struct Outbox:
     char* data
@@ -10,72 +26,100 @@ cdef inline size_t packed_size(const Message* message) noexcept:
     return (sizeof(Message) + message.stored + 7) & ~<size_t>7 if message != NULL else 0
 
 
+cdef inline size_t record_size(const Event* record) noexcept:
+    return sizeof(Event) + (packed_size(<Message*>(record + 1)) if record.message != NULL else 0)
+
+
+cdef inline char* extend(Outbox* outbox, size_t size) except NULL:
+    outbox.size += size
+    if outbox.size > outbox.capacity:
+        outbox.data = <char*>resized(outbox.data, 2 * outbox.size)
+        outbox.capacity = 2 * outbox.size
+    return outbox.data + outbox.size - size
+
+
 @cython.final
 cdef class Border:
     cdef EventQueue queue
     cdef MessagePool pool
-    cdef Outbox* outboxes
-    cdef int rank_count
+    cdef Outbox* outboxes  # One for each rank that this one hands parcels to.
+    cdef Py_ssize_t outbox_count
+    cdef const int64_t[::1] outbox_of_rank
+    cdef const int32_t[::1] owners
     cdef int rank
-    cdef const int64_t[::1] bounds  # Each rank's first node, and the end of the last rank's.
-    cdef int64_t earliest
+    cdef int64_t earliest  # Of the records that have not left.
+    cdef int64_t lookahead_ps  # Nothing takes less time to cross.
+    cdef readonly int64_t sent_bytes
 
-    def __cinit__(self, EventQueue queue, MessagePool pool, const int64_t[::1] bounds, int rank):
-        self.queue, self.pool, self.bounds, self.rank = queue, pool, bounds, rank
-        self.rank_count = bounds.shape[0] - 1
-        self.outboxes = <Outbox*>calloc(self.rank_count, sizeof(Outbox))
-        self.earliest = END_OF_TIME
+    def __cinit__(self, EventQueue queue, MessagePool pool, const int32_t[::1] owners, int rank):
+        self.queue, self.pool, self.owners, self.rank = queue, pool, owners, rank
+        self.earliest, self.lookahead_ps = END_OF_TIME, 1LL << queue.width_bits
 
     def __dealloc__(self):
-        for rank in range(self.rank_count):
-            free(self.outboxes[rank].data)
+        for number in range(self.outbox_count):
+            free(self.outboxes[number].data)
         free(self.outboxes)
 
-    cdef int owner(self, int32_t node) noexcept:
-        """A node's rank, or -1 if it is this one."""
-        cdef int rank = 0
-        while node >= self.bounds[rank + 1]:
-            rank += 1
+    def open(self, outbox_of_rank):
+        """Say in which outbox the records for each rank go, before there are any."""
+        cdef Py_ssize_t count = max(outbox_of_rank) + 1
+        self.outbox_of_rank = np.array(outbox_of_rank, np.int64)
+        self.outboxes, self.outbox_count = <Outbox*>calloc(count, sizeof(Outbox)), count
+        for number in range(count):
+            extend(&self.outboxes[number], sizeof(Cover))
+
+    cdef inline int owner(self, int32_t node) noexcept:
+        """A node's rank, or -1 if it is this one. The first has the host."""
+        cdef int rank = self.owners[node] if node >= 0 else 0
         return -1 if rank == self.rank else rank
+
+    cdef inline Event* add_record(self, int rank, size_t size) except NULL:
+        return <Event*>extend(&self.outboxes[self.outbox_of_rank[rank]], size)
 
     cdef Event* export(self, int rank, int64_t time, Message* message) except NULL:
         """Add a record for a rank, which takes the message over. The caller fills the event."""
-        cdef Outbox* outbox = &self.outboxes[rank]
-        cdef size_t start = outbox.size
-        outbox.size += sizeof(Event) + packed_size(message)
-        if outbox.size > outbox.capacity:
-            outbox.data = <char*>resized(outbox.data, 2 * outbox.size)
-            outbox.capacity = 2 * outbox.size
+        cdef Event* record = self.add_record(rank, sizeof(Event) + packed_size(message))
         if message != NULL:
-            memcpy(outbox.data + start + sizeof(Event), message, sizeof(Message) + message.stored)
+            memcpy(record + 1, message, sizeof(Message) + message.stored)
             self.pool.give_back(message)
         self.earliest = min(self.earliest, time)
-        return <Event*>(outbox.data + start)
+        return record
 
-    def take_outgoing(self):
-        """The records for each rank, since the last call, and the earliest time among them."""
-        parcels, earliest = [], self.earliest
-        for rank in range(self.rank_count):
-            parcels.append(PyBytes_FromStringAndSize(
-                self.outboxes[rank].data, self.outboxes[rank].size
-            ))
-            self.outboxes[rank].size = 0
-        self.earliest = END_OF_TIME
-        return parcels, earliest
+    cdef object take_parcel(self, Py_ssize_t number):
+        """Empty an outbox. The view of its parcel lasts until the next record is added."""
+        cdef Outbox* outbox = &self.outboxes[number]
+        cdef int64_t size = outbox.size
+        (<Cover*>outbox.data).size, outbox.size = size, sizeof(Cover)
+        self.sent_bytes += size
+        return PyMemoryView_FromMemory(outbox.data, size, PyBUF_READ)
 
-    def admit(self, const unsigned char[::1] parcel):
-        """Queue the records that another rank sent."""
-        cdef Py_ssize_t position = 0
-        cdef Event event
-        cdef Message* packed
-        while position < parcel.shape[0]:
-            memcpy(&event, &parcel[position], sizeof(Event))
-            position += sizeof(Event)
-            if event.time < self.queue.limit:
-                raise AssertionError(f"a packet for node {event.node} broke the lookahead")
-            if event.message != NULL:
-                packed = <Message*>&parcel[position]
-                event.message = self.pool.take(packed.stored)
-                memcpy(event.message, packed, sizeof(Message) + packed.stored)
-                position += packed_size(packed)
-            self.queue.schedule(event.time, event.order, event.node)[0] = event
+    cdef int forward(self, const Cover* parcel) except -1:
+        """Pass on the records that are for other ranks."""
+        cdef const Event* record = <Event*>(parcel + 1)
+        cdef int rank
+        while <char*>record < <char*>parcel + parcel.size:
+            rank = self.owner(record.node)
+            if rank >= 0:
+                memcpy(self.add_record(rank, record_size(record)), record, record_size(record))
+            record = <Event*>(<char*>record + record_size(record))
+        return 0
+
+    cdef int admit(self, const Cover* parcel, int64_t earliest) except -1:
+        """Queue the records that are for this rank. None may precede a time."""
+        cdef const Event* record = <Event*>(parcel + 1)
+        while <char*>record < <char*>parcel + parcel.size:
+            if self.owner(record.node) < 0:
+                if record.time < earliest:
+                    raise AssertionError(f"a packet for node {record.node} broke the lookahead")
+                self.unpack(record)
+            record = <Event*>(<char*>record + record_size(record))
+        return 0
+
+    cdef inline int unpack(self, const Event* record) except -1:
+        cdef const Message* packed = <Message*>(record + 1)
+        cdef Event event = record[0]
+        if event.message != NULL:
+            event.message = self.pool.take(packed.stored)
+            memcpy(event.message, packed, sizeof(Message) + packed.stored)
+        self.queue.schedule(event.time, event.order, event.node)[0] = event
+        return 0

@@ -96,6 +96,7 @@ cdef enum:
     BUCKET_COUNT = 1024
     CHUNK_EVENTS = 21
     EFFORT_AT_A_STRETCH = 1 << 20  # Then Python gets a turn, for progress, failures and Ctrl-C.
+    EFFORT_OF_A_MEETING = 1 << 7
 
 
 # Buckets are lists of chunks, so that memory follows the number of pending events.

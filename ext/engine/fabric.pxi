@@ -53,7 +53,8 @@ cdef class Fabric:
     cdef Link* links
     cdef Port* ports
     cdef Station* stations  # Indexed by node id.
-    cdef Py_ssize_t degree, link_count, link_origin
+    cdef const int64_t[::1] own_nodes
+    cdef Py_ssize_t degree, link_count, link_origin, host_link_count, row_count
     cdef const int64_t[::1] entries, exits  # Each node's host link, from the host and to it.
     cdef int64_t packet_bytes, header_bytes
     cdef bint cut_through
@@ -68,8 +69,10 @@ cdef class Fabric:
         self.queue, self.pool, self.border = engine.queue, engine.pool, engine.border
         self.accounts, self.activity = engine.accounts, Activity(settings.fabric.count)
         self.router = Router(engine.arena, settings.fabric, seed)
-        self.degree, self.link_count = len(settings.fabric.ports), targets.shape[0]
-        self.link_origin = wiring.host_link_count - max(engine.first, 0) * self.degree
+        self.degree, self.row_count = len(settings.fabric.ports), targets.shape[0]
+        self.own_nodes, self.host_link_count = wiring.nodes, wiring.host_link_count
+        self.link_origin = self.host_link_count - max(engine.first, 0) * self.degree
+        self.link_count = self.first_link_of(engine.last)
         self.entries, self.exits = wiring.entries, wiring.exits
         self.packet_bytes = settings.link.packet_bytes
         self.header_bytes = settings.link.header_bytes
@@ -80,16 +83,23 @@ cdef class Fabric:
 
         cdef Period byte_period = period_of(settings.link.byte_ps)
         cdef int64_t latency_ps = settings.link.latency_ps
-        for number in range(self.link_count):
-            rank = self.border.owner(targets[number])
-            self.links[number] = Link(0, 0, 0, 0, byte_period, latency_ps, targets[number], rank)
+        for row in range(self.row_count):
+            number, rank = self.link_of_row(row), self.border.owner(targets[row])
+            self.links[number] = Link(0, 0, 0, 0, byte_period, latency_ps, targets[row], rank)
         for numbers, override in wiring.overridden():
             self.change_links(numbers, override.byte_ps, override.latency_ps)
+
+    cdef inline Py_ssize_t link_of_row(self, Py_ssize_t row) noexcept:
+        """The wiring's rows have no gaps, but the tables here have, for other ranks' nodes."""
+        if row < self.host_link_count:
+            return row
+        cdef uint32_t position = row - self.host_link_count, degree = self.degree
+        return self.first_link_of(self.own_nodes[position // degree]) + position % degree
 
     def change_links(self, const int64_t[::1] numbers, byte_ps, latency_ps):
         cdef Link* link
         for position in range(numbers.shape[0]):
-            link = &self.links[numbers[position]]
+            link = &self.links[self.link_of_row(numbers[position])]
             if byte_ps:
                 link.byte_period = period_of(byte_ps)
             if latency_ps:
@@ -97,11 +107,11 @@ cdef class Fabric:
 
     def link_counts(self):
         """Packets, bytes and busy time of each link."""
-        table = np.empty((self.link_count, 3), np.int64)
+        table = np.empty((self.row_count, 3), np.int64)
         cdef int64_t[:, ::1] rows = table
         cdef Link* link
-        for number in range(self.link_count):
-            link = &self.links[number]
+        for number in range(self.row_count):
+            link = &self.links[self.link_of_row(number)]
             rows[number, 0], rows[number, 1], rows[number, 2] = (
                 link.packets, link.bytes, link.busy_ps
             )

@@ -74,7 +74,8 @@ cdef class Nodes:
     cdef MessagePool pool
     cdef Fabric fabric
     cdef Node* table  # Indexed by node id.
-    cdef int32_t first, last, count
+    cdef const int64_t[::1] members
+    cdef int32_t count
     cdef int64_t memory_bytes, send_byte_cycles
     cdef Period period
     cdef bint rendezvous
@@ -82,22 +83,23 @@ cdef class Nodes:
 
     def __cinit__(self, Engine engine, settings):
         self.queue, self.pool, self.fabric = engine.queue, engine.pool, engine.fabric
-        self.first, self.last, self.count = engine.first, engine.last, settings.fabric.count
+        self.members, self.count = engine.members, settings.fabric.count
         self.memory_bytes = settings.node.memory_bytes
         self.send_byte_cycles = settings.node.send_byte_cycles
         self.period = period_of(settings.node.cycle_ps)
         self.rendezvous = settings.link.channels == "rendezvous"
+        cdef int64_t node
         self.table = <Node*>engine.per_node(sizeof(Node))
-        for node in range(self.first, self.last):
+        for node in self.members:
             self.table[node].id = node
 
     def counts(self):
         """For each node: whether it booted, its clock, compute, control, MACs and peak memory."""
-        table = np.empty((self.last - self.first, 6), np.int64)
+        table = np.empty((len(self.members), 6), np.int64)
         cdef int64_t[:, ::1] rows = table
         cdef Node* node
-        for row in range(self.last - self.first):
-            node = &self.table[self.first + row]
+        for row in range(len(self.members)):
+            node = &self.table[self.members[row]]
             rows[row, 0], rows[row, 1], rows[row, 2] = node.booted, node.clock, node.compute_ps
             rows[row, 3], rows[row, 4], rows[row, 5] = node.control_ps, node.macs, node.peak_bytes
         return table
@@ -105,8 +107,9 @@ cdef class Nodes:
     def blocked(self):
         """The waiting nodes, as (node, instruction number, peer, tag). A sender has no tag."""
         cdef Node* node
+        cdef int64_t number
         waiting = []
-        for number in range(self.first, self.last):
+        for number in self.members:
             node = &self.table[number]
             if node.state == RECEIVING or node.state == AWAITING_ACKNOWLEDGEMENT:
                 tag = node.awaited if node.state == RECEIVING else None
@@ -116,8 +119,9 @@ cdef class Nodes:
     def running(self, int64_t time):
         """The nodes that are at work at a time, as (node, instruction number)."""
         cdef Node* node
+        cdef int64_t number
         busy = []
-        for number in range(self.first, self.last):
+        for number in self.members:
             node = &self.table[number]
             if node.state == RUNNING or node.state == HALTED and node.clock > time:
                 busy.append((node.id, node.instruction - node.code))

@@ -22,7 +22,7 @@ cdef class Reassembly:
     def __cinit__(self, Engine engine):
         self.arena, self.fabric = engine.arena, engine.fabric
         self.lookahead_ps = 1LL << engine.queue.width_bits
-        self.mask = (16 << int(engine.last - engine.first).bit_length()) - 1
+        self.mask = (16 << int(len(engine.members)).bit_length()) - 1
         self.slots = <Flow**>self.arena.allocate((self.mask + 1) * sizeof(Flow*))
 
     cdef Message* announce(self, Message* message, int64_t now) except NULL:

@@ -14,7 +14,6 @@ cdef class Sources:
     cdef EventQueue queue
     cdef MessagePool pool
     cdef Source* table  # Indexed by node id.
-    cdef int32_t first, last
     cdef int64_t others, size, slot_ps
     cdef double least_slots, slot_scale
     cdef uint64_t partner_odds  # Out of 2^32.
@@ -24,7 +23,6 @@ cdef class Sources:
 
     def __cinit__(self, Engine engine):
         self.fabric, self.queue, self.pool = engine.fabric, engine.queue, engine.pool
-        self.first, self.last = max(engine.first, 0), engine.last
         self.others = engine.nodes.count - 1
         self.table = <Source*>engine.per_node(sizeof(Source))
 
@@ -43,7 +41,7 @@ cdef class Sources:
         self.size, self.rotates = size, rotates
         self.set_gaps(mean_gap_ps / slot_ps, slot_ps)
         self.partner_odds = <uint64_t>(partner_share * 2.0**32)
-        for node in range(self.first, self.last):
+        for node in self.fabric.own_nodes:
             if partner_share == 1 and partners[node] == node:
                 continue
             self.table[node] = Source(0, messages, node_key(seed, node), partners[node])
@@ -64,7 +62,7 @@ cdef class Sources:
         cdef int32_t node
         self.rows, self.delivered_ps = rows, delivered_ps
         self.fabric.sink.delivered_ps = &self.delivered_ps[0]
-        for node in range(self.first, self.last):
+        for node in self.fabric.own_nodes:
             self.table[node] = Source(starts[node], starts[node + 1], 0, 0)
             if starts[node] < starts[node + 1]:
                 self.plan(node, self.rows[starts[node], 0])

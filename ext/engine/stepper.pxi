@@ -66,7 +66,7 @@ cdef class Stepper:
         cdef Interpreter interpreter = self.interpreter
         cdef Node* node
         interpreter.stepper = None
-        for number in range(self.nodes.first, self.nodes.last):
+        for number in self.nodes.members:
             node = &self.nodes.table[number]
             # A plain run does all that begins in time, and the end of these would never come.
             if node.state == RUNNING and self.paces[number].step == BEGUN:

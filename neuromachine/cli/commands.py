@@ -16,6 +16,7 @@ from neuromachine.report.document import document, plain
 from neuromachine.report.plan import describe_image
 from neuromachine.report.summary import title
 from neuromachine.report.text import printable
+from neuromachine.simulation.ranks import results_on_first_rank
 from neuromachine.version import VERSION
 
 from .catalogue import catalogue
@@ -182,7 +183,7 @@ def _take_machine(options: dict[str, Any], *files: str | None) -> tuple[Machine,
 
 def _simulate(method: Callable[..., Result], options: dict[str, Any]) -> None:
     machine, destination = _take_machine(options)
-    with destination.kept_clean(), ProgressBar() as progress:
+    with destination.kept_clean(), ProgressBar() as progress, results_on_first_rank():
         result = method(machine, **options, progress=progress)
     destination.deliver(lambda: summary(result), lambda: to_json(result))
 

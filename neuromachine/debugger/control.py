@@ -69,7 +69,7 @@ class Control:
         self.stepper.release()
         self.stepper.stepped = stepped
         with self._deferring_ctrl_c():
-            self._driver.run(self._driver.until_quiet(next_end))
+            self._driver.run(self._driver.until_told(next_end))
             self.stop = self._outcome(goal, watch)
         if self._interrupted:
             raise KeyboardInterrupt

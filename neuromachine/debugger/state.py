@@ -69,7 +69,7 @@ class Inspector:
         self._control = Control(part, driver, assignment, self._remember)
         self._codes: dict[Section, Code] = {}
         self._mementos: dict[int, _Memento] = {}
-        self.nodes = range(HOST if assignment.image.host else 0, part.last)
+        self.nodes = range(HOST if assignment.image.host else 0, part.settings.fabric.count)
 
     @property
     def stop(self) -> Stop:

@@ -11,6 +11,7 @@ from .cost import cost_lines
 from .curve import curve_findings, curve_lines
 from .document import plain
 from .figures import figure_lines, shown
+from .ranks import describe_ranks
 from .text import (
     LABEL_WIDTH,
     amount,
@@ -187,4 +188,5 @@ def _cost(result: Result) -> list[str]:
     cost = result.simulator
     kind = "Timing only, simulated" if result.timing_only else "Simulated"
     ranks, memory = counted(cost.ranks, "rank"), f"{cost.peak_rss_mb:,.0f}"
-    return [f"{kind} in {duration(cost.wall_s * 1e12)} on {ranks}, with {memory} MB of memory."]
+    line = f"{kind} in {duration(cost.wall_s * 1e12)} on {ranks}, with {memory} MB of memory."
+    return [line, *describe_ranks(cost)]

@@ -10,7 +10,7 @@ def measure_activity(part: Part, time_ps: int, loading: Activity | None) -> Acti
     counted = part.engine.fabric.activity
     group, own_matrix = counted.between_groups(part.settings.fabric.count)
     bin_ps, own_bins = counted.over_time(time_ps)
-    matrices, bins = zip(*part.ranks.gather((own_matrix, own_bins)), strict=True)
+    matrices, bins = zip(*part.ranks.collect((own_matrix, own_bins)), strict=True)
     traffic_bytes, io_bytes = np.sum(bins, axis=0).T.copy()
     if loading is not None:  # Its bins are narrower, by a power of two.
         loaded = loading.timeline

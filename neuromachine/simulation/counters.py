@@ -1,10 +1,6 @@
 """The ranks' counters, put together as a result. Sums are of integers, and so exact."""
 
-import resource
-import sys
-import time
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from msgspec.structs import astuple, replace
@@ -12,20 +8,21 @@ from msgspec.structs import astuple, replace
 from neuromachine.errors import InputError
 from neuromachine.ext.coprocessor import Unit
 from neuromachine.machine.topology import NO_LINK
-from neuromachine.version import VERSION
 
 from .activity import measure_activity
+from .driver import Driver
+from .effort import Effort, after, measure_simulator
 from .part import Part
-from .result import Column, Exchange, Layer, Links, Nodes, Phases, Result, Simulator, Throughput
+from .result import Column, Exchange, Layer, Links, Nodes, Phases, Result, Throughput
 
 _LINK_COUNTS = ("packets", "bytes", "busy_ps")
 
 
 def measure(
     part: Part,
+    driver: Driver,
     *,
     started: float,
-    simulate_s: float,
     loading: Result | None = None,
     layers: Sequence[str] = (),
     samples: int = 0,
@@ -35,25 +32,26 @@ def measure(
 
     `started` is a reading of `time.perf_counter`.
     """
-    load_ps = loading.time_ps if loading else 0
+    load_ps = driver.start_ps
     engine, ranks, settings = part.engine, part.ranks, part.settings
-    node_rows = np.concatenate(ranks.gather(engine.nodes.counts()))
-    last_delivery_ps = max(ranks.gather(engine.fabric.last_delivery_ps))
-    time_ps = max(load_ps, last_delivery_ps, int(node_rows[:, 1].max()))
-    nodes = _nodes(node_rows[1:], load_ps, time_ps)  # The first row is the host's.
+    own_rows = engine.nodes.counts()
+    own_end_ps = max(engine.fabric.last_delivery_ps, int(own_rows[:, 1].max(initial=load_ps)))
+    time_ps = max(ranks.gather(own_end_ps))
+    own_rows = own_rows[len(part.members) - len(part.nodes) :]  # Without the host's.
+    nodes = _nodes(_joined(ranks.collect((part.nodes, own_rows.T))), load_ps, time_ps)
     links, host_links = _links(part)
     accounts = sum(ranks.gather(engine.account_counts()))
     io, *work = np.asarray(accounts).tolist()
     total = [sum(column) for column in zip(*work, strict=True)]
     if (macs := total[7]) >= 2**63:
         raise InputError(f"the run has {macs:.1e} multiply-adds, and the counters end at 9.2e+18")
+    effort = Effort("windows", driver.simulate_s, driver.windows.waiting_s, driver.windows.count)
+    simulator = measure_simulator(part, effort, started, io[0] + io[2] + total[0] + total[2])
     if loading:
         assert loading.host_links is not None
         links, host_links = _after(loading.links, links), _after(loading.host_links, host_links)
         io = [own + loaded for own, loaded in zip(io, astuple(loading.io), strict=False)]
-        simulate_s += loading.simulator.simulate_s
-    costs = ranks.gather((time.perf_counter() - started, simulate_s, _peak_rss_mb()))
-    wall_s, loop_s, rss_mb = zip(*costs, strict=True)
+        simulator = after(loading.simulator.simulate_s, simulator)
     unit = engine.requests.unit
     return Result(
         machine=settings,
@@ -74,12 +72,20 @@ def measure(
         layers=[_layer(name, row, unit) for name, row in zip(layers, work[1:], strict=True)],
         overflows=total[-1],
         activity=measure_activity(part, time_ps, loading.activity if loading else None),
-        simulator=Simulator(VERSION, ranks.count, max(wall_s), max(loop_s), sum(rss_mb)),
+        simulator=simulator,
     )
 
 
-def _nodes(rows: Column, load_ps: int, time_ps: int) -> Nodes:
-    booted, halt_ps, compute_ps, control_ps, macs, peak_bytes = np.ascontiguousarray(rows.T)
+def _joined(shares: list[tuple[Column, Column]]) -> Column:
+    """The ranks' columns, in the order of the nodes that each rank gives with its own."""
+    if len(shares) == 1:
+        return shares[0][1]
+    nodes, columns = (np.concatenate(each, axis=-1) for each in zip(*shares, strict=True))
+    return columns.take(np.argsort(nodes, kind="stable"), axis=1)
+
+
+def _nodes(columns: Column, load_ps: int, time_ps: int) -> Nodes:
+    booted, halt_ps, compute_ps, control_ps, macs, peak_bytes = np.ascontiguousarray(columns)
     alive_ps = booted * (halt_ps - load_ps)
     wait_ps = alive_ps - compute_ps - control_ps
     return Nodes(compute_ps, control_ps, wait_ps, time_ps - alive_ps, macs, peak_bytes)
@@ -89,10 +95,11 @@ def _links(part: Part) -> tuple[Links, Links]:
     """Those between nodes, and the host's."""
     wiring, counts = part.wiring, part.engine.fabric.link_counts()
     host_counts, node_counts = np.split(counts, [wiring.host_link_count])
-    between = np.concatenate(part.ranks.gather(_link_columns(part, node_counts)), axis=1)
+    own = _link_columns(part, node_counts)
+    between = _joined(part.ranks.collect((own[0], own)))
     targets = wiring.targets[: wiring.host_link_count]
     sources = targets.reshape(-1, 2)[:, ::-1].ravel()
-    hosts = np.stack([sources, targets, *np.sum(part.ranks.gather(host_counts), axis=0).T])
+    hosts = np.stack([sources, targets, *np.sum(part.ranks.collect(host_counts), axis=0).T])
     return _table(between), _table(hosts[:, np.lexsort((targets, sources))])
 
 
@@ -135,9 +142,3 @@ def _throughput(
         if later.any():
             steady = int(later.sum()) * 1e12 / int(times.max() - times[~later].max())
     return Throughput(macs, macs * per_s, samples, samples * per_s, latency_ps, steady)
-
-
-def _peak_rss_mb() -> float:
-    if sys.platform == "linux":  # There, getrusage also counts the process that launched this one.
-        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
+from math import ceil
 from typing import TypeAlias
 
 from neuromachine.ext.coprocessor import single_blas_thread
-from neuromachine.ext.engine import NEVER
+from neuromachine.ext.engine import NEVER, Windows
+from neuromachine.machine import Settings
 
 from .clock import LAST, Completion, Environment
 from .lives import Failure, Lives
@@ -20,17 +22,25 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 
 
 class Driver:
-    """Runs a part. `report` is called with the simulated time, a few times a second."""
+    """Runs a part. `report` is called with the simulated time, a few times a second.
 
-    def __init__(self, part: Part, report: Callable[[int], None] | None, start_ps: int = 0) -> None:
-        self.env = Environment(start_ps)
+    If no packet has less payload than `least_bytes`, ranks can meet less often.
+    """
+
+    def __init__(
+        self,
+        part: Part,
+        report: Callable[[int], None] | None,
+        start_ps: int = 0,
+        least_bytes: int = 0,
+    ) -> None:
+        self.start_ps, self.env = start_ps, Environment(start_ps)
         self.lives = Lives(part, self.env)
         self.simulate_s = 0.0
-        self._engine, self._ranks = part.engine, part.ranks
+        self.windows = Windows(part.engine, part.ranks, _crossing_ps(part.settings, least_bytes))
+        self._engine = part.engine
         self._report = report if part.ranks.is_first else None
         self._next_report = 0.0
-        # Buckets are run whole, so this is the first time at which all rank counts can stop.
-        self._horizon = self._engine.window_end(self._engine.interpreter.max_time_ps)
 
     def run(self, script: Process) -> None:
         """Run SimPy until a process ends, which starts the work and then calls `until_quiet`."""
@@ -48,15 +58,29 @@ class Driver:
                     self.lives.fail(cause)
         self.simulate_s += time.perf_counter() - started
 
-    def until_quiet(self, next_end: Callable[[], int | None] | None = None) -> Process:
-        """Run until no rank has an event left in time, or the earliest failure is certain.
+    def until_quiet(self) -> Process:
+        """Run until no rank has an event left in time, or the earliest failure is certain."""
+        windows, lives = self.windows, self.lives
+        while not windows.are_over:
+            failure_ps = lives.failure.time_ps if lives.failure else NEVER
+            try:
+                if self._engine.in_order:
+                    end = windows.meet(int(min(self.env.peek(), NEVER)), failure_ps)
+                    yield from () if windows.are_over else self._advance(end)
+                else:
+                    windows.run(failure_ps)
+            except Exception as error:  # The simulator's own, such as a lack of memory.
+                lives.record(Failure(-1, 0, error))
+            if self._report and time.monotonic() >= self._next_report:
+                self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+                self._report(windows.start)
 
-        A debugger's `next_end` sets the end of each window instead, and stops with `None`.
-        """
-        while (end := (next_end or self._agree_on_window)()) is not None:
+    def until_told(self, next_end: Callable[[], int | None]) -> Process:
+        """Run one rank for a debugger, which sets the end of each window, and stops with `None`."""
+        while (end := next_end()) is not None:
             try:
                 yield from self._advance(end)
-            except Exception as error:  # The simulator's own, such as a lack of memory.
+            except Exception as error:
                 self.lives.record(Failure(-1, 0, error))
 
     def _reach(self, time_ps: int) -> Completion:
@@ -78,31 +102,9 @@ class Driver:
             if self.lives.failure or engine.nodes.trap:
                 return
 
-    def _agree_on_window(self) -> int | None:
-        """Exchange packets with the other ranks. Returns the time that this may run to, if any."""
-        engine, failure, trap = self._engine, self.lives.failure, self._engine.nodes.trap
-        parcels, earliest_outgoing = engine.border.take_outgoing()
-        times = (
-            int(min(engine.earliest(), earliest_outgoing, self.env.peek())),
-            min(failure.time_ps if failure else NEVER, trap[0] if trap else NEVER),
-            engine.interpreter.earliest_deferred(),
-        )
-        received, (starts, failures, deferred_ends) = self._ranks.exchange(parcels, times)
-        start = min(starts)
-        for parcel in received:
-            engine.border.admit(parcel)
-        if start >= self._horizon or min(failures) < start:
-            return None
-        if self._report and time.monotonic() >= self._next_report:
-            self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
-            self._report(start)
-        if self._ranks.count == 1:
-            return self._horizon
-        # A rank's own events cannot bring it news until one of its packets has crossed, and then
-        # the engine ends the window. SimPy's processes would run on past that.
-        if not engine.in_order:
-            starts[self._ranks.index] = earliest_outgoing
-        end = min(engine.window_end(min(starts)), self._horizon)
-        if min(deferred_ends) < end:
-            engine.interpreter.catch_up()
-        return end
+
+def _crossing_ps(settings: Settings, least_bytes: int) -> int:
+    link = settings.link
+    if link.switching != "store-and-forward" or settings.faults:
+        return link.lookahead_ps
+    return link.latency_ps + ceil((least_bytes + link.header_bytes) * link.byte_ps)

@@ -62,7 +62,7 @@ def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Sectio
         strict=True,
     )
     running = {node: place for own in own_running for node, place in own.items()}
-    waits = {wait.node: wait for own in own_waits for wait in own}
+    waits = dict(sorted((wait.node, wait) for own in own_waits for wait in own))
     part.ranks.together(raise_unfinished)
 
 
@@ -85,7 +85,7 @@ def _lateness(
 
 
 def _describe_unfinished(running: dict[int, str], waits: dict[int, Wait]) -> str:
-    lines = [f"{_name(node)}, {place}: runs" for node, place in running.items()]
+    lines = [f"{_name(node)}, {place}: runs" for node, place in sorted(running.items())]
     lines += [str(wait) for node, wait in waits.items() if node not in running]
     if not lines:
         return "all nodes have halted, but messages or SimPy processes are still under way"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,15 @@ class Host:
         )
         # When each sample's outputs were complete. Without streaming, all are one sample's.
         self.collected_ps: Column = np.full(self.samples if streamed else min(len(watched), 1), -1)
+
+    def values(self, overflows: int) -> dict[str, Any]:
+        """The host's fields of a result, given the nodes' overflows."""
+        return {
+            "result": dict(self._image.notes),
+            "inputs": self.inputs,
+            "outputs": self.outputs(),
+            "overflows": overflows + self.overflows,
+        }
 
     def outputs(self) -> dict[str, Array]:
         ports = () if self._timing_only else self._image.outputs

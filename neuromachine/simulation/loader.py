@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from neuromachine.isa.image import Array, Section
+from neuromachine.isa.image import Array, Image, Section
 from neuromachine.isa.table import HOST, SPECIAL_REGISTERS
 from neuromachine.machine import Topology
 
@@ -16,11 +16,20 @@ from .sections import Assignment
 _IO_ACCOUNT, _PLAIN_ACCOUNT = 0, 1  # The layers' accounts follow.
 
 
+def hand_out(part: Part, whole: Assignment | None) -> Assignment:
+    """The first rank has the whole image, and gives each other rank only what its nodes need."""
+    shares = []
+    if whole and part.ranks.count > 1:
+        ends = np.bincount(part.owners, minlength=part.ranks.count).cumsum()
+        shares = np.split(np.argsort(part.owners, kind="stable"), ends[:-1])
+    image = part.ranks.deal(lambda rank: whole.image_for(shares[rank]) if whole and rank else None)
+    return whole or Assignment(image or Image(()), part.settings.fabric, ())
+
+
 class Loader:
     def __init__(self, assignment: Assignment, part: Part, samples: int) -> None:
         self._assignment, self._image, self._part = assignment, assignment.image, part
-        nodes = np.arange(part.first, part.last)
-        self._registers = _special_registers(part.settings.fabric, nodes, samples)
+        self._registers = _special_registers(part.settings.fabric, part.members, samples)
         self._accounts = defaultdict(
             lambda: _PLAIN_ACCOUNT,
             {name: number for number, name in enumerate(self._image.layers, _PLAIN_ACCOUNT + 1)},
@@ -54,7 +63,7 @@ class Loader:
         accounts = np.fromiter(map(self._accounts.__getitem__, section.layers), np.int32)
         if nodes[0] == HOST:
             accounts[:] = _IO_ACCOUNT
-        registers = self._registers[nodes - self._part.first]
+        registers = self._registers[np.searchsorted(self._part.members, nodes)]
         self._part.engine.memory.load(section, nodes, accounts, blocks, registers)
 
     def _blocks(self, data: tuple[Array, ...], shares: Column) -> list[Array]:

@@ -40,7 +40,7 @@ def simulate_loading(
     driver = Driver(part, report)
     driver.run(driver.until_quiet())
     raise_if_failed(part, driver.lives, assignment.section_of)
-    return measure(part, started=started, simulate_s=driver.simulate_s)
+    return measure(part, driver, started=started)
 
 
 def _receivers(assignment: Assignment) -> list[tuple[int, Column]]:

@@ -1,4 +1,4 @@
-"""One rank's part of the machine: a block of nodes, and the links that leave them."""
+"""One rank's part of the machine: some nodes, and the links that leave them."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from neuromachine.isa.limits import check_memory
 from neuromachine.isa.table import HOST
 from neuromachine.machine import Settings
 
+from .partition import partition
 from .ranks import Ranks
 from .result import Column
 from .wiring import Wiring
@@ -17,7 +18,7 @@ _NODE_BYTES, _LINK_BYTES = 400, 250
 
 
 class Part:
-    """The nodes from `first` up to `last`, and their engine. The first rank also has the host."""
+    """A rank's `nodes`, and their engine. The first rank's `members` include the host too."""
 
     def __init__(
         self,
@@ -32,22 +33,23 @@ class Part:
         if not 0 <= seed < 2**64:
             raise InputError(f"the seed must be a whole number from 0 to 2^64 - 1, not {seed}")
         self.settings, self.ranks, self.seed, self.timing_only = settings, ranks, seed, timing_only
-        bounds = -(-np.arange(ranks.count + 1) * settings.fabric.count // ranks.count)
-        bounds[0] = HOST
-        self.first, self.last = int(bounds[ranks.index]), int(bounds[ranks.index + 1])
         _check_size(settings, ranks)
-        self.nodes: Column = np.arange(max(self.first, 0), self.last)
+        self.owners = partition(settings.fabric, ranks.count)
+        self.nodes: Column = np.flatnonzero(self.owners == ranks.index)
+        self.members: Column = np.insert(self.nodes, 0, HOST) if ranks.is_first else self.nodes
         self.wiring = Wiring(settings, self.nodes)
         self.engine = Engine(
             settings,
-            bounds=bounds,
-            rank=ranks.index,
+            members=self.members,
+            owners=self.owners,
+            ranks=ranks,
             wiring=self.wiring,
             layer_count=layer_count,
             seed=seed,
             timing_only=timing_only,
             in_order=in_order,
         )
+        self.engine.border.open(ranks.first_rounds)
 
     def limit_time(self, max_time_ps: int | None) -> None:
         """Let no node go on after this time, if it comes before the end of the clock."""
@@ -55,11 +57,11 @@ class Part:
             self.engine.interpreter.max_time_ps = min(max_time_ps, NEVER - 1)
 
     def owns(self, node: int) -> bool:
-        return self.first <= node < self.last
+        return bool(self.owners[node] == self.ranks.index) if node != HOST else self.ranks.is_first
 
     def owned(self, nodes: Column) -> Column:
         """The positions in an array at which it names one of this part's nodes."""
-        return np.flatnonzero((self.first <= nodes) & (nodes < self.last))
+        return np.flatnonzero(self.owners[nodes] == self.ranks.index)
 
 
 def _check_size(settings: Settings, ranks: Ranks) -> None:

@@ -5,8 +5,7 @@ import signal
 import sys
 import time
 import warnings
-from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -21,7 +20,9 @@ T = TypeVar("T")
 _OPEN_MPI_SIZE = "OMPI_COMM_WORLD_SIZE"
 _SIZE_VARIABLES = (_OPEN_MPI_SIZE, "PMI_SIZE")
 _LAUNCHER_VARIABLES = (*_SIZE_VARIABLES, "PMIX_RANK")
-_POLLS_BEFORE_SLEEPING = 20_000
+_POLLS_BEFORE_YIELDING, _POLLS_BEFORE_SLEEPING = 30, 20_000
+_INBOX_BYTES = 2**16  # What a parcel has beyond this follows in further messages.
+_MESSAGE_BYTES = 2**30  # MPI counts in 32 bits.
 
 
 class Ranks:
@@ -29,10 +30,16 @@ class Ranks:
 
     index = 0
     count = 1
+    round_count = 0
 
     @property
     def is_first(self) -> bool:
         return self.index == 0
+
+    @property
+    def first_rounds(self) -> list[int]:
+        """For each rank, the round of a meeting in which what is meant for it leaves this one."""
+        return [0]
 
     def share(self, function: Callable[[], T]) -> T:
         """Call a function on the first rank only. Every rank gets its value, or its error."""
@@ -46,11 +53,24 @@ class Ranks:
         """Every rank's value, on every rank."""
         return [value]
 
-    def exchange(
-        self, parcels: Sequence[bytes], times: Sequence[int]
-    ) -> tuple[list[bytearray], list[list[int]]]:
-        """Send each rank its parcel. Returns those received, and each time as every rank has it."""
-        return [], [[each] for each in times]
+    def collect(self, value: T) -> list[T]:
+        """As `gather`, for a piece of a result. A rank that wants no result gets only its own."""
+        return [value]
+
+    def publish(self, value: T) -> T | None:
+        """The first rank's piece of a result, on every rank that wants one."""
+        return value
+
+    def deal(self, function: Callable[[int], T]) -> T:
+        """Call a function on the first rank with each rank's index, and give each its value."""
+        return function(0)
+
+    def swap(self, number: int, parcel: memoryview) -> bytearray:
+        """One round of a meeting. A parcel's first word is its size.
+
+        Returns a buffer that starts with the parcel received, until this round comes again.
+        """
+        return bytearray(parcel)
 
 
 class MpiRanks(Ranks):
@@ -61,10 +81,18 @@ class MpiRanks(Ranks):
         self._world = mpi.COMM_WORLD.Dup()
         self._objects = pkl5.Intracomm(self._world)  # Passes arrays above 2 GB too.
         self.index, self.count = self._world.rank, self._world.size
+        self.round_count = (self.count - 1).bit_length()
+        self._pair_off = self.count.bit_count() == 1  # Neighbours are then few rounds apart.
+        self._rounds = [self._plan_round(2**number) for number in range(self.round_count)]
         self._shared_error: BaseException | None = None
         if self.count > 1:
             self._report_uncaught = sys.excepthook
             sys.excepthook = self._end_all_ranks
+
+    @property
+    def first_rounds(self) -> list[int]:
+        gaps = (self._gap(rank) or 1 for rank in range(self.count))
+        return [(gap & -gap).bit_length() - 1 for gap in gaps]
 
     def share(self, function: Callable[[], T]) -> T:
         value: Any = self.together(function if self.is_first else lambda: None)
@@ -84,28 +112,56 @@ class MpiRanks(Ranks):
         return value
 
     def gather(self, value: T) -> list[T]:
-        _wait(self._world.Ibarrier())
+        _wait(self._world.Ibarrier().Test)
         return self._objects.allgather(value)
 
-    def exchange(
-        self, parcels: Sequence[bytes], times: Sequence[int]
-    ) -> tuple[list[bytearray], list[list[int]]]:
-        width = 1 + len(times)
-        told = array("q", [0, *times]) * self.count
-        heard = told[:]
-        requests, received = [], []
-        for rank, parcel in enumerate(parcels):
-            if parcel:
-                told[rank * width] = len(parcel)
-                requests.append(self._world.Isend(parcel, rank))
-        _wait(self._world.Ialltoall(told, heard))
-        for rank, size in enumerate(heard[::width]):
-            if size:
-                received.append(bytearray(size))
-                requests.append(self._world.Irecv(received[-1], rank))
-        for request in requests:
-            _wait(request)
-        return received, [heard[column::width].tolist() for column in range(1, width)]
+    def collect(self, value: T) -> list[T]:
+        if _all_want_results.get():
+            return self.gather(value)
+        _wait(self._world.Ibarrier().Test)
+        return self._objects.gather(value) or [value]
+
+    def publish(self, value: T) -> T | None:
+        if _all_want_results.get():
+            return self.share(lambda: value)
+        return value if self.is_first else None
+
+    def deal(self, function: Callable[[int], T]) -> T:
+        # One at a time, since a pickle may be a copy.
+        for rank in range(1, self.count) if self.is_first else ():
+            self._objects.send(function(rank), rank)
+        if self.is_first:
+            return function(0)
+        _wait(lambda: self._world.Iprobe(0))
+        value: T = self._objects.recv(source=0)
+        return value
+
+    def swap(self, number: int, parcel: memoryview) -> bytearray:
+        target, source, inbox, words = self._rounds[number]
+        receiving = self._world.Irecv(inbox, source)
+        sending = [self._world.Isend(parcel[:_INBOX_BYTES], target)]
+        if len(parcel) > _INBOX_BYTES:
+            sending += [self._world.Isend(piece, target) for piece in _further_pieces(parcel)]
+        _wait(receiving.Test)
+        if words[0] > _INBOX_BYTES:
+            inbox = inbox + bytes(words[0] - _INBOX_BYTES)
+            for piece in _further_pieces(memoryview(inbox)):
+                _wait(self._world.Irecv(piece, source).Test)
+        for request in sending:
+            _wait(request.Test)
+        return inbox
+
+    def _gap(self, rank: int) -> int:
+        """Its bits are the rounds in which a record moves on its way to a rank."""
+        return rank ^ self.index if self._pair_off else (rank - self.index) % self.count
+
+    def _plan_round(self, gap: int) -> tuple[int, int, bytearray, memoryview]:
+        """Whom this rank sends to and hears from, and its inbox as bytes and as words."""
+        target, source = (self.index + gap) % self.count, (self.index - gap) % self.count
+        if self._pair_off:
+            target = source = self.index ^ gap
+        inbox = bytearray(_INBOX_BYTES)
+        return target, source, inbox, memoryview(inbox).cast("q")
 
     def _end_all_ranks(
         self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
@@ -148,15 +204,20 @@ def _start_mpi() -> Any:
     return MPI
 
 
-def _wait(request: Any) -> None:
+def _further_pieces(parcel: memoryview) -> list[memoryview]:
+    starts = range(_INBOX_BYTES, len(parcel), _MESSAGE_BYTES)
+    return [parcel[start : start + _MESSAGE_BYTES] for start in starts]
+
+
+def _wait(is_done: Callable[[], object]) -> None:
     """MPI's own waits spin, which starves the other ranks when they outnumber the cores."""
     polls = 0
-    while not request.Test():
+    while not is_done():
         polls += 1
-        if polls < _POLLS_BEFORE_SLEEPING:
-            os.sched_yield()
-        else:
+        if polls > _POLLS_BEFORE_SLEEPING:
             time.sleep(1e-4)
+        elif polls > _POLLS_BEFORE_YIELDING:
+            os.sched_yield()
 
 
 def _portable(error: Exception) -> Exception:
@@ -170,6 +231,7 @@ SOLO = Ranks()
 
 
 _is_alone = ContextVar("is_alone", default=False)
+_all_want_results = ContextVar("all_want_results", default=True)
 
 
 def world() -> Ranks:
@@ -185,6 +247,16 @@ def alone() -> Iterator[None]:
         yield
     finally:
         _is_alone.reset(token)
+
+
+@contextmanager
+def results_on_first_rank() -> Iterator[None]:
+    """Within this, the others' results lack the values, and the columns of other ranks' nodes."""
+    token = _all_want_results.set(False)
+    try:
+        yield
+    finally:
+        _all_want_results.reset(token)
 
 
 @cache

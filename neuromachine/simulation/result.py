@@ -1,6 +1,6 @@
 """What a run measured. All of it but `simulator` is the same for any number of ranks."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from msgspec import Struct
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from neuromachine.report.verdict import Verdict
 
 Column: TypeAlias = NDArray[np.int64]
+Method: TypeAlias = Literal["windows", "dataflow"]
 
 
 class Phases(Struct, frozen=True):
@@ -129,6 +130,23 @@ class Activity(Struct, frozen=True):
     timeline: Timeline
 
 
+class Parallel(Struct, frozen=True):
+    """How several ranks shared the event loop. Events are messages and packet hops.
+
+    `waiting_s` is a rank's mean. `one_rank_estimate_s` is the sum of the ranks' working times: an
+    estimate of `simulate_s` on one rank. `slower` says that the ranks took longer than that.
+    """
+
+    method: Method
+    cut_links: int
+    windows: int
+    events_per_window: float
+    exchanged_bytes: int
+    waiting_s: float
+    one_rank_estimate_s: float
+    slower: bool
+
+
 class Simulator(Struct, frozen=True):
     """The cost of simulating. `simulate_s` is the event loop alone."""
 
@@ -137,6 +155,7 @@ class Simulator(Struct, frozen=True):
     wall_s: float
     simulate_s: float
     peak_rss_mb: float
+    parallel: Parallel | None = None
 
 
 class Result(Struct, frozen=True, eq=False):

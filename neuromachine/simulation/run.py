@@ -17,7 +17,7 @@ from .driver import Driver, Progress
 from .failures import overtime, raise_if_failed
 from .footprint import check_segments
 from .host import Host
-from .loader import Loader
+from .loader import Loader, hand_out
 from .loading import simulate_loading
 from .part import Part
 from .python_node import Node, NodeHandle, Process
@@ -52,67 +52,66 @@ def simulate(
     """
     started = time.perf_counter()
     ranks = ranks or world()
-    program = ranks.share(lambda: image or Image(()))
+    program = image or Image(())
     host: Host | None = None
+    loading: Result | None = None
+    whole: Assignment | None = None
 
-    def prepare() -> tuple[int, Result | None]:
-        nonlocal host
-        check_segments(assignment, settings, ranks.count, timing_only)
+    def prepare() -> tuple[int, int, tuple[str, ...]]:
+        nonlocal whole, host, loading
+        whole = Assignment(program, settings.fabric, generators)
+        check_segments(whole, settings, ranks.count, timing_only)
         host = Host(program, inputs, seed, timing_only)
-        loading = simulate_loading(settings, assignment, _reporter(progress, host))
+        loading = simulate_loading(settings, whole, _reporter(progress, host))
         if loading and max_time_ps is not None and loading.time_ps > max_time_ps:
             raise overtime(max_time_ps, f"loading alone takes {loading.time_ps:,} ps")
-        return host.samples, loading
+        return host.samples, loading.time_ps if loading else 0, program.layers
 
-    def load() -> tuple[Part, Array]:
+    def make_part() -> Part:
         part = Part(
             settings,
             ranks,
             seed,
-            layer_count=len(program.layers),
+            layer_count=len(layers),
             timing_only=timing_only,
             in_order=bool(generators or processes or debug or not direct),
         )
         part.limit_time(max_time_ps)
-        return part, Loader(assignment, part, samples).load(host)
+        return part
 
     def solve() -> Process:
         driver.lives.start(machine_code, generators, processes, direct or bool(debug))
         if not debug:
             yield from driver.until_quiet()
 
-    def collect() -> tuple[dict[str, Array], dict[str, Array], Array, int]:
-        assert host is not None
-        return host.inputs, host.outputs(), host.collected_ps, host.overflows
+    def values() -> dict[str, Any]:
+        return {} if host is None else host.values(result.overflows)
 
     ranks.together(lambda: _check_python_nodes(settings, generators, processes, timing_only))
-    assignment = ranks.together(lambda: Assignment(program, settings.fabric, generators))
-    samples, loading = ranks.share(prepare)
-    part, machine_code = ranks.together(load)
-    driver = Driver(part, _reporter(progress, host), start_ps=loading.time_ps if loading else 0)
+    samples, load_ps, layers = ranks.share(prepare)
+    part = ranks.together(make_part)
+    assignment = hand_out(part, whole)
+    machine_code = ranks.together(lambda: Loader(assignment, part, samples).load(host))
+    driver = Driver(part, _reporter(progress, host), load_ps)
     driver.run(solve())
     if debug:
         debug(part, driver, assignment)
     raise_if_failed(part, driver.lives, assignment.section_of)
 
-    fed, outputs, collected_ps, clipped = ranks.share(collect)
-    returned = {n: value for own in ranks.gather(driver.lives.returns) for n, value in own.items()}
+    returned = {n: value for own in ranks.collect(driver.lives.returns) for n, value in own.items()}
     result = measure(
         part,
+        driver,
         started=started,
-        simulate_s=driver.simulate_s,
-        loading=loading,
-        layers=program.layers,
+        loading=ranks.publish(loading),
+        layers=layers,
         samples=samples,
-        collected_ps=collected_ps,
+        collected_ps=ranks.publish(host.collected_ps if host else None),
     )
     return replace(
         result,
-        result=dict(program.notes),
-        inputs=fed,
-        outputs=outputs,
+        **ranks.publish(ranks.together(values)) or {},
         returns=[returned.get(node) for node in range(settings.fabric.count if generators else 0)],
-        overflows=result.overflows + clipped,
     )
 
 

@@ -1,6 +1,8 @@
 """Which node runs which section of an image."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +37,32 @@ class Assignment:
             nodes = np.array(named, np.int64)
             if len(positions := np.flatnonzero(self._numbers[nodes] == number)):
                 yield section, nodes[positions], positions
+
+    def image_for(self, nodes: Column) -> Image:
+        """Only the code and the blocks of these nodes, and nothing of the host's."""
+        nodes = self.with_code(nodes)
+        nodes = nodes[np.argsort(self._numbers[nodes], kind="stable")]
+        numbers, firsts = np.unique(self._numbers[nodes], return_index=True)
+        sections = (
+            _narrowed(self.image.sections[number], members, self._positions[members])
+            for number, members in zip(numbers, np.split(nodes, firsts[1:]), strict=False)
+        )
+        return Image(tuple(sections), layers=self.image.layers)
+
+    @cached_property
+    def _positions(self) -> Column:
+        positions = np.zeros_like(self._numbers)
+        for _, nodes, shares in self.members():
+            positions[nodes] = shares
+        return positions
+
+
+def _narrowed(section: Section, nodes: Column, positions: Column) -> Section:
+    segments = (
+        replace(each, data=tuple(each.data[p] for p in positions)) if len(each.data) > 1 else each
+        for each in section.segments
+    )
+    return replace(section, nodes=tuple(nodes.tolist()), segments=tuple(segments))
 
 
 def _section_numbers(image: Image, topology: Topology) -> Column:

@@ -60,7 +60,7 @@ def run_pattern(
     sources, end_ps = part.engine.sources, min(first_stops)
     start_ps = end_ps // _WARM_UP_SHARE
     sources.measure_between(start_ps, end_ps)
-    result = _run(part, started, progress, max(last_stops))
+    result = _run(part, started, progress, max(last_stops), np.array([size_bytes]))
 
     sent, latencies_ps, delivered = np.array(ranks.gather(sources.batches()), object).sum(0).T
     overall_ps = sum(ranks.gather(sources.total_latency_ps)) / result.traffic.messages
@@ -112,9 +112,9 @@ def replay(
 
     part = ranks.together(start)
     last_ps = int(time_ps.max())
-    result = _run(part, started, progress, last_ps)
+    result = _run(part, started, progress, last_ps, size_bytes)
     delivered_ps = np.empty_like(sorted_deliveries)
-    delivered_ps[order] = np.max(ranks.gather(sorted_deliveries), axis=0)
+    delivered_ps[order] = np.max(ranks.collect(sorted_deliveries), axis=0)
     ends = np.where(networks, (target, source), (source, target))  # Network 1 runs backwards.
     hops = int(topology.distance(*ends).sum()) / len(order)
     if settings.link.routing == "valiant" and hops:  # Each packet goes its own way.
@@ -130,15 +130,18 @@ def replay(
     return replace(result, result=figures, delivered_ps=delivered_ps)
 
 
-def _run(part: Part, started: float, progress: Progress | None, last_send_ps: int) -> Result:
+def _run(
+    part: Part, started: float, progress: Progress | None, last_send_ps: int, sizes: Column
+) -> Result:
     def report(now_ps: int) -> None:
         if progress is not None:
             progress(min(now_ps, last_send_ps), last_send_ps or None, now_ps)
 
-    driver = Driver(part, report)
+    last_payloads = np.minimum(sizes, (sizes - 1) % part.settings.link.packet_bytes + 1)
+    driver = Driver(part, report, least_bytes=int(last_payloads.min()))
     driver.run(driver.until_quiet())
     raise_if_failed(part, driver.lives, lambda node: None)
-    return measure(part, started=started, simulate_s=driver.simulate_s)
+    return measure(part, driver, started=started)
 
 
 def _unloaded_latency_ps(settings: Settings, hops: float, size_bytes: int) -> float:

@@ -16,7 +16,7 @@ class Wiring:
     """`targets` has the far end of each link, or `NO_LINK` where a node lacks a port's."""
 
     def __init__(self, settings: Settings, nodes: Column) -> None:
-        self._settings, self._nodes = settings, nodes
+        self._settings, self.nodes = settings, nodes
         self.host_nodes: Column = np.array(settings.host_nodes)
         self.host_link_count = 2 * len(self.host_nodes)
         self.neighbours = settings.fabric.neighbours(nodes)
@@ -53,7 +53,7 @@ class Wiring:
         if source == "host":
             return np.arange(0, self.host_link_count, 2)
         degree = self.neighbours.shape[1]
-        firsts = self.host_link_count + degree * np.flatnonzero(self._nodes == source)
+        firsts = self.host_link_count + degree * np.flatnonzero(self.nodes == source)
         up = 2 * np.flatnonzero(self.host_nodes == source) + 1
         return np.concatenate([up, (firsts[:, None] + np.arange(degree)).ravel()])
 
