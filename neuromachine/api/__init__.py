@@ -21,6 +21,7 @@ from neuromachine.simulation import Node, NodeHandle
 from neuromachine.simulation.ranks import world
 from neuromachine.simulation.result import Result
 
+from .comparing import diff
 from .machine import Machine
 from .models import compile_model, differentiate
 from .sweeps import sweep
@@ -46,6 +47,7 @@ __all__ = [
     "check_memory",
     "check_samples",
     "compile_model",
+    "diff",
     "differentiate",
     "summary",
     "sweep",

@@ -10,7 +10,7 @@ from neuromachine.errors import InputError, MachineError, NeuromachineError
 from neuromachine.report.text import printable
 from neuromachine.simulation.ranks import SOLO, Ranks, world
 
-from . import debug  # noqa: F401  (It adds itself to the command line.)
+from . import debug, diff  # noqa: F401  (They add themselves to the command line.)
 from .commands import command_line
 
 MACHINE_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -27,7 +27,7 @@ def exit_status(arguments: Sequence[str] | None = None) -> int:
     if not ranks.is_first and {"-h", "--help", "--version"}.intersection(arguments):
         return 0
     try:
-        command_line.main(arguments, "neuromachine", standalone_mode=False)
+        status = command_line.main(arguments, "neuromachine", standalone_mode=False)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "neuromachine"
         return _fail(ranks, f"{error.format_message()}\nSee `{command} --help`.", BAD_INPUT)
@@ -39,7 +39,7 @@ def exit_status(arguments: Sequence[str] | None = None) -> int:
         return _fail(ranks, cause.strip(), BAD_INPUT)
     except click.Abort:
         return INTERRUPTED
-    return 0
+    return status or 0
 
 
 def _fail(ranks: Ranks, message: str, status: int) -> int:

@@ -13,13 +13,15 @@ from neuromachine.isa.image import Image, Section
 from neuromachine.isa.notation import statement_text
 from neuromachine.isa.operands import Label, View
 
+from .views import view_operands
+
 
 class Code:
     """Instructions go by their numbers. `L7` is the label of number 7, as in a disassembly."""
 
     def __init__(self, image: Image, section: Section) -> None:
         self._image, self.section = image, section
-        self.length = len(section.places)
+        self.length, self.is_hosts = len(section.places), section is image.host
         self._label_of = {number: name for name, number in section.labels.items()}
 
     @cached_property
@@ -55,7 +57,11 @@ class Code:
                 if isinstance(target, Label) and target.position is not None:
                     text = text.removesuffix(f"L{target.position}") + self.label(target.position)
             return text
-        return "(an illegal instruction)"
+        return "illegal"
+
+    def operands(self, number: int) -> list[str]:
+        """The views in an instruction, as its text has them."""
+        return view_operands(self.text(number), dict(self.tensors))
 
     @cached_property
     def _statements(self) -> list[Statement]:

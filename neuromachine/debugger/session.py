@@ -10,7 +10,7 @@ import numpy as np
 from neuromachine.errors import InputError, unknown
 from neuromachine.ext.engine import NEVER
 from neuromachine.isa.image import Array
-from neuromachine.isa.table import ANY
+from neuromachine.isa.table import ANY, HOST
 from neuromachine.machine.values import parse_time_ps
 from neuromachine.simulation.driver import Driver
 from neuromachine.simulation.part import Part
@@ -32,7 +32,10 @@ class Breakpoint(NamedTuple):
     def instructions(self, code: Code) -> list[int]:
         if self.place is not None:
             return code.find_place(self.place)
-        return list(range(code.length)) if self.layer is None else code.find_layer(self.layer)
+        if self.layer is None:
+            return list(range(code.length))
+        # The host takes up a layer's outputs long before they come.
+        return [] if code.is_hosts and self.node != HOST else code.find_layer(self.layer)
 
     def holds_python(self, node: int, line: str) -> bool:
         is_here = self.layer is None and (self.place is None or is_line(line, self.place))

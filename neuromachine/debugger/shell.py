@@ -5,9 +5,6 @@ import re
 import signal
 import sys
 from collections.abc import Iterable
-from typing import Any
-
-import numpy as np
 
 from neuromachine.errors import InputError, NeuromachineError, unknown
 from neuromachine.isa.table import HOST
@@ -19,7 +16,7 @@ from .session import Debugger
 
 _SHORT = {
     **{name[0]: name for name in ("break", "continue", "step", "list", "print", "quit")},
-    **{"r": "registers", "m": "messages", "?": "help", "exit": "quit"},
+    **{"r": "registers", "o": "operands", "m": "messages", "?": "help", "exit": "quit"},
 }
 
 
@@ -81,7 +78,7 @@ class _Shell(cmd.Cmd):
 
     def do_break(self, text: str) -> None:
         """[WHERE] [node N]: Stop at a LABEL, a FILE:LINE, a layer NAME, a TIME such as 20us, or
-        +TIME from now. node N alone stops at each of its instructions. Nothing lists them."""
+        +TIME from now. node N alone stops at each of its instructions. Alone, list them."""
         debugger = self._debugger
         match = re.fullmatch(r"(.*?) ?\bnode (\S+)", text)
         place, node = (match[1], self._number_of(match[2])) if match else (text, None)
@@ -126,7 +123,7 @@ class _Shell(cmd.Cmd):
         self.show_stop(follows=debugger.stop.is_final)
 
     def do_node(self, text: str) -> None:
-        """[N]: Choose a node, or the host, for step, list, registers and print."""
+        """[N]: Choose a node, or the host, for the commands that follow."""
         self._node = self._number_of(text) if text else self._node
         _say(display.where(self._debugger, self._node))
 
@@ -134,8 +131,8 @@ class _Shell(cmd.Cmd):
         """[FIRST-LAST|all]: Show what each node is doing."""
         nodes, most = self._debugger.nodes, display.MOST_LINES
         if text and text != "all":
-            first, _, last = text.partition("-")
-            nodes = range(self._number_of(first), self._number_of(last or first) + 1)
+            ends = [self._number_of(end) for end in text.split("-", 1)]
+            nodes = range(min(ends), max(ends) + 1)
         _say(display.census(self._debugger, nodes, len(nodes) if text else most))
 
     def do_list(self, text: str) -> None:
@@ -153,19 +150,25 @@ class _Shell(cmd.Cmd):
         _say(entry("", pairs or "There are none", indent=2))
 
     def do_print(self, text: str) -> None:
-        """[NAME[SLICES]]: Show a tensor, as in x[0, 2:8], or a register. Nothing lists tensors."""
+        """[TENSOR]: Show a tensor, a part as in x[r0, 2:8], or a register. Alone, list tensors."""
         debugger, node = self._debugger, self._node
         registers, tensors = debugger.registers(node), debugger.tensors(node)
         if not text:
-            lines = [f"{name}: {dtype}{extents(shape)}" for name, (dtype, shape) in tensors.items()]
+            lines = [f"{name}: {x.dtype}{extents(x.fixed_shape)}" for name, x in tensors.items()]
             _say(lines or ["There are no tensors"])
-        elif text in registers and text not in tensors:
+        elif text in registers:
             _say([f"{text} = {registers[text]}"])
         else:
-            match = re.fullmatch(r"(.+?) ?\[([^\[]*)\]", text)
-            values = debugger.tensor(node, match[1] if match else text)
-            values = _sliced(values, match[2], registers) if match else values
-            _say(display.tensor_lines(text, values))
+            _say(display.tensor_lines(text, debugger.tensor(node, text)))
+
+    def do_operands(self, text: str) -> None:
+        """: Show the tensors that the chosen node's instruction works on."""
+        debugger, node = self._debugger, self._node
+        code, number = debugger.code(node), debugger.state(node).instruction
+        operands = code.operands(number) if code and number is not None else []
+        _say([] if operands else ["There are none"])
+        for operand in dict.fromkeys(operands):
+            self.do_print(operand)
 
     def do_messages(self, text: str) -> None:
         """[N|all]: Show the messages in flight and in inboxes: some, a node's, or all."""
@@ -213,20 +216,3 @@ def _integer(text: str) -> int:
         return int(text)
     except ValueError:
         raise InputError(f"expected a whole number, not {text!r}") from None
-
-
-def _sliced(values: Any, text: str, registers: dict[str, Any]) -> Any:
-    """As NumPy indexes, by numbers and registers. Nothing is evaluated."""
-
-    def parse(item: str) -> Any:
-        words = [word.strip() for word in item.split(":")]
-        if words == ["..."]:
-            return ...
-        if len(words) == 1:
-            return _integer(str(registers.get(words[0], words[0])))
-        return slice(*(parse(word) if word else None for word in words))
-
-    try:
-        return np.asarray(values[tuple(map(parse, text.split(",")))])
-    except (IndexError, TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"cannot take [{text}] of {extents(values.shape)}: {error}") from None

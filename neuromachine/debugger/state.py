@@ -1,6 +1,7 @@
 """Reading a machine that has stopped. All that is handed out is a copy."""
 
 from collections.abc import Generator
+from copy import copy
 from math import prod
 from numbers import Real
 from operator import index
@@ -8,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuromachine.errors import InputError, unknown
+from neuromachine.errors import InputError
 from neuromachine.ext.engine import Probe
-from neuromachine.isa.image import Array, Section, Segment
+from neuromachine.isa.image import Array, Section
+from neuromachine.isa.operands import View
 from neuromachine.isa.table import HOST, SPECIAL_REGISTERS
 from neuromachine.simulation.driver import Driver
 from neuromachine.simulation.lives import waiting_place
@@ -20,6 +22,7 @@ from neuromachine.simulation.sections import Assignment
 
 from .code import Code
 from .control import Control, Stop
+from .views import parse_view, read_view
 
 
 class NodeState(NamedTuple):
@@ -127,35 +130,36 @@ class Inspector:
         general = (f"r{number}" for number in range(len(values) - len(SPECIAL_REGISTERS)))
         return dict(zip([*SPECIAL_REGISTERS, *general], values, strict=True))
 
-    def tensors(self, node: int) -> dict[str, tuple[str, tuple[int, ...]]]:
+    def tensors(self, node: int) -> dict[str, View]:
         """The type and shape of each of a node's tensors, or of a Python node's local arrays."""
         if not (code := self.code(node)):
-            return {name: (x.dtype.name, x.shape) for name, x in self._local_arrays(node).items()}
+            arrays = enumerate(self._local_arrays(node).items())
+            return {name: View.dense(n, x.dtype.name, x.shape) for n, (name, x) in arrays}
         return {
-            name: (view.dtype, self._shape(node, code.section, view.segment))
-            for name, view in code.tensors
+            name: View.dense(number, view.dtype, self._shape(node, code.section, number))
+            for number, (name, view) in enumerate(code.tensors)
         }
 
-    def tensor(self, node: int, name: str) -> Array:
-        """A tensor, by its name in the program or in the disassembly."""
-        if not (code := self.code(node)):
-            if name not in (arrays := self._local_arrays(node)):
-                raise unknown("array", name, arrays)
-            return arrays[name].copy()
-        segments = code.section.segments
-        numbers = {segment.name: number for number, segment in enumerate(segments)}
-        numbers |= {listed: view.segment for listed, view in code.tensors}
-        if (number := numbers.get(name)) is None:
-            raise unknown("tensor", name, dict(code.tensors))
-        _, is_computed = self._probe.segment(node, number)
+    def tensor(self, node: int, text: str) -> Array:
+        """A tensor, or a part of it such as `x[r0, 2:8]`, written as assembly would have it."""
+        code, tensors = self.code(node), self.tensors(node)
+        names = [segment.name for segment in code.section.segments] if code else list(tensors)
+        wholes = dict(zip(names, tensors.values(), strict=True)) | tensors
+        view = wholes[text] if text in wholes else parse_view(text, tensors)
+        if not code:
+            array = self._local_arrays(node)[names[view.segment]]
+            whole = array.astype(array.dtype.name, order="C")
+        else:
+            whole = self._contents(node, view.segment, names[view.segment])
+        return read_view(view, whole, self.registers(node))
+
+    def _contents(self, node: int, number: int, name: str) -> Array:
+        size, is_computed = self._probe.segment(node, number)
         if self._part.timing_only and is_computed:
-            raise InputError(f"a timing-only run does not compute {name!r}")
+            raise InputError(f"a timing-only run does not have the values of {name!r}")
         kept = self._mementos[node].segments if node in self._mementos else {}
-        data = kept[number] if number in kept else self._probe.contents(node, number)
-        shape, dtype = self._shape(node, code.section, number), segments[number].dtype
-        if data is None:
-            return np.zeros(shape, dtype)
-        return np.frombuffer(data, dtype).reshape(shape).copy()
+        data = copy(kept[number]) if number in kept else self._probe.contents(node, number)
+        return np.zeros(size, np.uint8) if data is None else np.frombuffer(data, np.uint8)
 
     def inbox(self, node: int) -> list[Message]:
         """The messages that a node has not yet read, in order of delivery."""
@@ -182,7 +186,7 @@ class Inspector:
 
     def _shape(self, node: int, section: Section, number: int) -> tuple[int, ...]:
         """A node's share may be smaller than the segment, and a streamed port is longer."""
-        segment: Segment = section.segments[number]
+        segment = section.segments[number]
         count = self._probe.segment(node, number)[0] // np.dtype(segment.dtype).itemsize
         if count == prod(segment.shape):
             return segment.shape
@@ -202,7 +206,8 @@ class Inspector:
         return found
 
     def _local_arrays(self, node: int) -> dict[str, Array]:
-        return {name: x for name, x in self._locals(node).items() if isinstance(x, np.ndarray)}
+        found = self._locals(node).items()
+        return {n: x for n, x in found if isinstance(x, np.ndarray) and x.dtype.kind in "biufc"}
 
     def _remember(self, node: int) -> None:
         """A node whose inbox overflows is run on to name its trap, which must not show."""

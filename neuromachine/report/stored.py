@@ -43,7 +43,11 @@ def read_document(path: FilePath) -> dict[str, Any]:
 
 def read_result(path: FilePath) -> Result:
     """The result of a run. Of its inputs and outputs, JSON keeps only the fingerprints."""
-    document = read_document(path)
+    return result_of(read_document(path), path)
+
+
+def result_of(document: dict[str, Any], path: FilePath) -> Result:
+    """The result in a document that was read from this path."""
     if "time_ps" not in document and "nodes" not in document:
         raise InputError(
             f"cannot read {path}: it holds no single run, as those of run, train and traffic do"

@@ -1,0 +1,103 @@
+"""The differences between two results, in a few lines."""
+
+import json
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from .text import duration, entry, number, paragraphs, printable, size
+
+_MOST_ENTRIES = 40
+_LONGEST_VALUE = 19
+_INDENT = 35
+
+
+class Rows(dict[str, Any]):
+    """A column, by the names of its rows."""
+
+
+class Difference(NamedTuple):
+    """A dotted key of the JSON and its two values. `...` stands for one that is absent."""
+
+    key: str
+    first: Any
+    second: Any
+
+
+def describe(
+    names: tuple[str, str],
+    settings: Sequence[Difference],
+    measured: Sequence[Difference],
+    uncompared: Sequence[str],
+) -> str:
+    note = f"Not compared, since only one records them: {', '.join(uncompared)}"
+    notes = [printable(note)] if uncompared else []
+    if not (settings or measured):
+        return "\n".join(["identical", *notes])
+    figures = [each for each in measured if not _is_column(each)]
+    figures.sort(key=lambda each: each.key.partition(".")[0] in ("result", "returns"))
+    columns = list(filter(_is_column, measured))
+    return paragraphs(
+        [printable(" → ".join(names))],
+        _section("Settings", [(x.key, _exactly(x.first, x.second)) for x in settings]),
+        _section("Figures", [(each.key, _change(*each)) for each in figures]),
+        _section("Columns", [(each.key, _column_change(*each)) for each in columns]),
+        notes,
+    )
+
+
+def _is_column(difference: Difference) -> bool:
+    return isinstance(difference.first, Rows) and isinstance(difference.second, Rows)
+
+
+def _section(title: str, entries: list[tuple[str, str]]) -> list[str]:
+    lines = [x for key, text in entries[:_MOST_ENTRIES] for x in entry(f"  {key}", text, _INDENT)]
+    if len(entries) > _MOST_ENTRIES:
+        lines.append(f"  and {len(entries) - _MOST_ENTRIES:,} more")
+    return [title, *lines] if entries else []
+
+
+def _column_change(key: str, a: Rows, b: Rows) -> str:
+    """How many rows differ and where most; or, if the rows are others, the largest values."""
+    is_numeric = a and b and all(map(_is_number, [*a.values(), *b.values()]))
+    if a.keys() != b.keys():
+        rows = f"{len(a):,} → {len(b):,} rows" if len(a) != len(b) else f"{len(a):,} other rows"
+        largest = _change(key, max(a.values()), max(b.values())) if is_numeric else ""
+        return f"{rows}; largest {largest}" if largest else rows
+    changed = [row for row in a if a[row] != b[row]]
+    row = max(changed, key=lambda row: abs(a[row] - b[row])) if is_numeric else changed[0]
+    where = f"{'most' if is_numeric else 'first'} at {row}: {_change(key, a[row], b[row])}"
+    text = f"{len(changed):,} of {len(a):,} rows, {where}"
+    if is_numeric and key.startswith("nodes."):  # The other columns' totals are among the figures.
+        text += f"; mean {_change(key, fmean(a.values()), fmean(b.values()))}"
+    return text
+
+
+def _change(key: str, a: Any, b: Any) -> str:
+    if not (_is_number(a) and _is_number(b)):
+        return _exactly(a, b)
+    unit = duration if key.endswith("_ps") else size if key.endswith("bytes") else number
+    if a == b:
+        return f"{unit(a)} in both"
+    text = f"{a:,} → {b:,}" if unit(a) == unit(b) else f"{unit(a)} → {unit(b)}"
+    return f"{text} ({_ratio(b / a)})" if a and b / a > 0 else text
+
+
+def _ratio(ratio: float) -> str:
+    """With enough digits to show that it is not 1."""
+    texts = (f"{ratio:.{digits}g}" for digits in range(4, 18))
+    return "\N{MULTIPLICATION SIGN}" + next((text for text in texts if text != "1"), "1")
+
+
+def _exactly(a: Any, b: Any) -> str:
+    """Both values as JSON has them. Long ones are cut to where they begin to differ."""
+    texts = ["absent" if x is ... else json.dumps(x, ensure_ascii=False) for x in (a, b)]
+    alike = next((n for n, (x, y) in enumerate(zip(*texts, strict=False)) if x != y), 0)
+    start = max(alike - _LONGEST_VALUE // 2, 0) if max(map(len, texts)) > _LONGEST_VALUE else 0
+    end = start + _LONGEST_VALUE
+    return " → ".join("…" * (start > 0) + x[start:end] + "…" * (len(x) > end) for x in texts)
+
+
+def _is_number(value: object) -> bool:
+    """A program may return an integer that no float can hold."""
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
