@@ -66,9 +66,9 @@ class Control:
             instant = start
             return (start if watch else last) + 1
 
-        self.stepper.release()
-        self.stepper.stepped = stepped
         with self._deferring_ctrl_c():
+            self.stepper.release()
+            self.stepper.stepped = stepped
             self._driver.run(self._driver.until_told(next_end))
             self.stop = self._outcome(goal, watch)
         if self._interrupted:

@@ -157,7 +157,7 @@ class Debugger(Inspector):
             raise InputError("there is no program to stop")
         if is_source_line:
             raise InputError(f"no instruction comes from line {point.place}; see `list`")
-        labels = dict.fromkeys(name for code in codes for name in code.section.labels)
+        labels = sorted({name for code in codes for name in code.section.labels})
         numbered = [f"L0 to L{max(code.length for code in codes) - 1}"] if codes else []
         raise unknown("label", point.place, [*labels, *numbered])
 

@@ -36,6 +36,7 @@ def prompt(debugger: Debugger) -> None:
                 raise
             except KeyboardInterrupt:
                 print()
+                shell.show_stop()
 
 
 class _Shell(cmd.Cmd):
@@ -102,24 +103,18 @@ class _Shell(cmd.Cmd):
 
     def do_continue(self, text: str) -> None:
         """: Run to a breakpoint, a failure or the end. Ctrl-C stops it sooner."""
-        try:
-            self._debugger.resume()
-        finally:
-            self.show_stop()
+        self._debugger.resume()
+        self.show_stop()
 
     def do_step(self, text: str) -> None:
         """[COUNT]: Run until the chosen node has done one instruction, or so many."""
         debugger, count = self._debugger, _integer(text or "1")
         if count < 1:
             raise InputError("the number of steps must be at least 1")
-        try:
-            for _ in range(count):
-                stop = debugger.step(self._node)
-                if stop.reason != "step" or debugger.state(self._node).activity == "halted":
-                    break
-        except KeyboardInterrupt:
-            self.show_stop()
-            raise
+        for _ in range(count):
+            stop = debugger.step(self._node)
+            if stop.reason != "step" or debugger.state(self._node).activity == "halted":
+                break
         self.show_stop(follows=debugger.stop.is_final)
 
     def do_node(self, text: str) -> None:

@@ -171,10 +171,10 @@ def test_a_trap_does_not_show_before_its_time():
 def test_a_node_whose_inbox_overflows_is_shown_as_it_was():
     program = """
     .nodes 0
-    .tensor x: int8[600]
-        send x, 1               ; arrives at 200 + 612 + 100
+    .tensor x: int8[900]
+        send x, 1               ; arrives at 200 + 916 + 100
     .nodes 1
-    .tensor y: int16[300]
+    .tensor y: int16[600]
     again: store y[0], r0
         loop r0, 500, again
         receive y, 1
@@ -182,9 +182,9 @@ def test_a_node_whose_inbox_overflows_is_shown_as_it_was():
 
     def script(d):
         assert d.state(1)[1:3] == ("trapped", 0)
-        assert (d.registers(1)["r0"], d.tensor(1, "y[0]")) == (30, 29)
+        assert (d.registers(1)["r0"], d.tensor(1, "y[0]")) == (40, 39)
 
-    assert failing(program, script, {"node.memory_kib": 1}).time_ps == 912 * NS
+    assert failing(program, script, {"node.memory_kib": 2}).time_ps == 1216 * NS
 
 
 def test_a_deadlock_leaves_the_unread_messages_to_see():

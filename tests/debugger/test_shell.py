@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.commands import TIMEOUT_S, python, run_command
 
@@ -103,10 +104,11 @@ def test_a_large_machine_is_summed_up(session):
 
 
 def test_the_operands_of_a_compiled_layer_show_as_tensors(session):
-    commands = ["break layer relu1", "continue", "step", "operands"]
-    _, output = session("mlp --topology grid:1 --param layers=4,3,2 --param samples=1", commands)
-    activations, weights = re.findall(r"float32\[(1,3|3,2)\]", output)
-    assert (activations, weights) == ("1,3", "3,2")
+    np.save("x.npy", np.array([[1, 2, 3, 4]], np.float32))
+    arguments = "mlp --topology grid:1 --param layers=4,3,2 --input x.npy"
+    _, output = session(arguments, ["break layer dense1", "continue", "step", "operands"])
+    assert "float32[1,4] = [[1. 2. 3. 4.]]" in output
+    assert "dense1_w: float32[4,3]" in output
 
 
 def test_a_second_ctrl_c_ends_a_run_that_does_not_come_to_a_stop(monkeypatch):
