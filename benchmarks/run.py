@@ -2,6 +2,7 @@
 
 import argparse
 
+import debugger
 import fabric
 import models
 import training
@@ -9,6 +10,7 @@ import training
 import programs
 
 SUITES = {
+    "debugger": debugger.main,
     "fabric": fabric.main,
     "models": models.main,
     "programs": programs.main,

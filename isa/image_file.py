@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from .errors import InputError
 from .image import Array, Image, Port, Section, Segment
-from .limits import DAMAGE, check_archive
+from .limits import DAMAGE, check_archive, tolerating_old_headers
 from .operands import element_type
 
 FORMAT = 1
@@ -207,7 +207,7 @@ class _Reader:
 
     def take(self, name: str, dtype: str, count: int) -> Array:
         if name not in self.unread:
-            with self.archive.open(f"{name}.npy") as stream:
+            with self.archive.open(f"{name}.npy") as stream, tolerating_old_headers():
                 array = np.lib.format.read_array(stream, allow_pickle=False)
                 # Reading to the end also makes the zip reader verify its checksum.
                 if stream.read(1) or array.ndim != 1 or array.dtype.name != dtype:

@@ -1,7 +1,9 @@
 """Limits that several stages share. `docs/limits.md` lists these and all others."""
 
 import os
+import warnings
 import zlib
+from contextlib import AbstractContextManager
 from functools import cache
 from tokenize import TokenError
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
@@ -16,6 +18,11 @@ DAMAGE = (
     *(BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
     *(LookupError, ValueError, TypeError, OverflowError, SyntaxError, TokenError),
 )
+
+
+def tolerating_old_headers() -> AbstractContextManager[None]:
+    """NumPy reads an array that Python 2 saved, but warns that its header took longer to parse."""
+    return warnings.catch_warnings(action="ignore", category=UserWarning)
 
 
 @cache

@@ -1,5 +1,7 @@
 """`debug`, which is `run` with a prompt."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -15,6 +17,8 @@ def debug(**options: Any) -> None:
     """
     from neuromachine.debugger import QuitError, prompt
 
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
     try:
         click.get_current_context().invoke(run, **options, debug=prompt)
     except QuitError as dropped:

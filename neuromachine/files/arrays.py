@@ -11,7 +11,7 @@ from neuromachine.builder.job import UNNAMED
 from neuromachine.builder.text import Text
 from neuromachine.errors import InputError, unknown
 from neuromachine.isa.image import Array
-from neuromachine.isa.limits import DAMAGE, check_archive
+from neuromachine.isa.limits import DAMAGE, check_archive, tolerating_old_headers
 
 from .access import FilePath, is_path, reporting, suffix_of, write_whole
 from .table import Table, read_table
@@ -82,7 +82,7 @@ def _read(source: Source) -> dict[str, Array]:
 
 def _load(path: FilePath) -> dict[str, Array]:
     try:
-        with reporting("read", path), open(path, "rb") as file:
+        with reporting("read", path), open(path, "rb") as file, tolerating_old_headers():
             loaded = np.load(file, allow_pickle=False)
             arrays = {UNNAMED: loaded} if isinstance(loaded, np.ndarray) else _unpack(path, loaded)
     except InputError:

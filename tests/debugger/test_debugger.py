@@ -59,7 +59,8 @@ def test_an_instruction_takes_effect_when_it_ends_and_no_sooner():
         assert go(d, 710 * NS).tensor(1, "y[::-32]").tolist() == [134, 102]
         assert go(d, 725 * NS).registers(1)["r0"] == 1
         assert d.state(0) == NodeState(0, "running", 4, "pair.asm:8", 1360 * NS)
-        assert [go(d, 1370 * NS - 1).state(n).activity for n in d.nodes] == ["running", "halted"]
+        go(d, 1370 * NS - 1)
+        assert [d.state(n).activity for n in d.nodes] == ["running", "halted"]
         assert d.resume() == d.resume() == d.step(0) == Stop("end", 1370 * NS)
 
     assert debug(PAIR, script).time_ps == 1370 * NS

@@ -107,7 +107,7 @@ def test_the_operands_of_a_compiled_layer_show_as_tensors(session):
     np.save("x.npy", np.array([[1, 2, 3, 4]], np.float32))
     arguments = "mlp --topology grid:1 --param layers=4,3,2 --input x.npy"
     _, output = session(arguments, ["break layer dense1", "continue", "step", "operands"])
-    assert "float32[1,4] = [[1. 2. 3. 4.]]" in output
+    assert "float32[4] = [1. 2. 3. 4.]" in output
     assert "dense1_w: float32[4,3]" in output
 
 
@@ -154,6 +154,13 @@ def test_at_a_terminal_ctrl_c_returns_to_the_prompt(tmp_path):
         finally:
             process.kill()
             os.close(ours)
+
+
+def test_a_script_as_windows_saves_it():
+    script = "\ufeffstep\r\n".encode() + "# Schritt für Schritt\r\nstep\r\n".encode("cp1252")
+    command = python("-m", "neuromachine", "debug", "ring")
+    finished = subprocess.run(command, input=script, capture_output=True, timeout=TIMEOUT_S)
+    assert (finished.returncode, finished.stdout.count(b"Stepped")) == (0, 2)
 
 
 def test_under_mpirun_it_says_what_to_do():

@@ -9,6 +9,7 @@ import neuromachine as nm
 from fuzz import assembler, image_loader, interpreter
 from fuzz.campaign import READERS, inputs_per_case, run
 from neuromachine.ext import coprocessor, engine
+from neuromachine.files.arrays import read_array
 from neuromachine.isa.assembler import assemble
 from neuromachine.isa.disassembler import disassemble
 from neuromachine.isa.image_file import load_image, save_image
@@ -62,6 +63,21 @@ def test_an_array_header_that_upsets_numpy_is_damage(tmp_path, header):
     (tmp_path / "odd.nmx").write_bytes(image_loader.zipped(members))
     with pytest.raises(nm.InputError, match="damaged"):
         load_image(tmp_path / "odd.nmx")
+
+
+@pytest.mark.filterwarnings("error")
+def test_arrays_that_python_2_saved_are_read_without_a_warning(tmp_path):
+    save_image(assemble("halt"), sound := io.BytesIO())
+    with zipfile.ZipFile(sound) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    old = members["code.npy"].replace(b"(1,), } ", b"(1L,), }")
+    assert old != members["code.npy"]
+    (tmp_path / "old.nmx").write_bytes(image_loader.zipped(members | {"code.npy": old}))
+    (tmp_path / "old.npz").write_bytes(image_loader.zipped({"x.npy": old}))
+    (tmp_path / "old.npy").write_bytes(old)
+    assert load_image(tmp_path / "old.nmx").sections[0].code.tolist() == [1]
+    for name in ("old.npy", "old.npz"):
+        assert read_array(tmp_path / name, "x").tolist() == [1]
 
 
 def test_a_slice_of_an_endless_tensor_is_disassembled():

@@ -46,10 +46,8 @@ def test_settings_come_first_then_figures_with_ratios_then_columns(save, capsys)
     paths = save("a.json", ring()), save("b.json", ring(**{"link.latency_ns": 780}))
     assert exit_status(["diff", *paths]) == 1
     text = words(capsys.readouterr().out)
-    times = "\N{MULTIPLICATION SIGN}"
-    assert (
-        f"Settings machine.link.latency_ns 100.0 → 780.0 Figures time_ps 680 ns → 1.36 µs ({times}2)"
-    ) in text
+    assert "Settings machine.link.latency_ns 100.0 → 780.0 Figures" in text
+    assert "Figures time_ps 680 ns → 1.36 µs (\N{MULTIPLICATION SIGN}2)" in text
     assert "Columns nodes.wait_ps 4 of 4 rows, most at node 0: 160 ns → 840 ns" in text
     assert nm.diff(*paths).settings == [("machine.link.latency_ns", 100, 780)]
 
