@@ -18,7 +18,15 @@ PACKAGE = STAGE / "neuromachine/ext"
 # reads errno or the floating-point flags, and loops vectorise only if they need not be kept.
 FLAGS = ["-O3", "-g0", "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 # The engine is one large unit. By default GCC stops inlining before it has reached the hot paths.
-OWN_FLAGS = {"engine": ["--param=inline-unit-growth=200", "--param=max-inline-insns-single=5000", "--param=large-function-growth=2000", "-fno-plt", "-fno-tree-slp-vectorize"]}
+OWN_FLAGS = {
+    "engine": [
+        "--param=inline-unit-growth=200",
+        "--param=max-inline-insns-single=5000",
+        "--param=large-function-growth=2000",
+        "-fno-plt",
+        "-fno-tree-slp-vectorize",
+    ]
+}
 SANITIZER = ["-O1", "-g1", "-fsanitize=address", "-fno-omit-frame-pointer"] if CHECKED else []
 
 

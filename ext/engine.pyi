@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from neuromachine.ext.coprocessor import Unit
 from neuromachine.isa.image import Array, Section
 from neuromachine.machine import Settings
+from neuromachine.simulation.faulty_coprocessor import FaultyCoprocessor
+from neuromachine.simulation.flips import Flips
 from neuromachine.simulation.ranks import Ranks
 from neuromachine.simulation.wiring import Wiring
 
@@ -61,6 +63,11 @@ class Memory:
     ) -> None: ...
     def watch_ports(
         self, inputs: Sequence[int], sample_bytes: _Column, collected_ps: _Column
+    ) -> None: ...
+
+class Defects:
+    def __init__(
+        self, engine: Engine, coprocessors: dict[int, FaultyCoprocessor], flips: Flips
     ) -> None: ...
 
 class Interpreter:

@@ -41,6 +41,11 @@ class SectionWriter:
         self._last_mnemonic = ""
         self._last_label_position = -1
 
+    @property
+    def count(self) -> int:
+        """The instructions so far, which is the number of the next."""
+        return len(self._places)
+
     def declare(
         self,
         name: str,

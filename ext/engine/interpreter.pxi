@@ -24,6 +24,7 @@ cdef class Interpreter:
     cdef int64_t max_positions, max_host_steps, host_steps, host_instant
     cdef public int64_t max_time_ps  # No node goes on after it.
     cdef Stepper stepper  # None unless the run is being debugged.
+    cdef Defects defects  # None unless faults change values.
 
     def __cinit__(self, Engine engine, settings, uint64_t seed, bint timing_only, bint defers):
         self.nodes, self.memory, self.pool = engine.nodes, engine.memory, engine.pool
@@ -40,6 +41,8 @@ cdef class Interpreter:
         cdef int64_t unchecked_until = self.max_time_ps
         if node.id == HOST or self.stepper is not None:
             unchecked_until = -1
+        if self.defects is not None:
+            unchecked_until = min(unchecked_until, self.defects.first_flip_ps - 1)
         if node.stage == DEFERRED and not self.finish_deferred(node):
             return 0
         for _ in range(<int>STEPS_AT_A_STRETCH):
@@ -64,7 +67,7 @@ cdef class Interpreter:
         if self.stepper is not None and not self.stepper.admit(node):
             return 0
         if node.id != HOST:
-            return 1
+            return self.defects is None or self.defects.flip_due(node)
         if node.clock != self.host_instant:
             self.host_instant, self.host_steps = node.clock, 0
         self.host_steps += 1
@@ -272,7 +275,10 @@ cdef class Interpreter:
         cdef const Instruction* instruction = node.instruction
         cdef Outcome outcome = Outcome(0, NULL)
         cdef uint64_t key = self.next_key(node)
-        self.unit.execute(instruction.opcode, instruction.function, operands, key, &outcome)
+        if self.defects is None:
+            self.unit.execute(instruction.opcode, instruction.function, operands, key, &outcome)
+        else:
+            self.defects.execute(node, operands, key, &outcome)
         self.accounts[instruction.account].overflows += outcome.overflows
         if outcome.fault != NULL:
             return self.trap(node, "%s", outcome.fault.decode())

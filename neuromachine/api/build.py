@@ -21,12 +21,14 @@ from neuromachine.files.arrays import (
 )
 from neuromachine.files.inputs import read_inputs
 from neuromachine.isa.image import Image
+from neuromachine.isa.patches import Patches
 from neuromachine.machine import Settings
 from neuromachine.machine.faults import faults_of
 from neuromachine.machine.value_faults import NetworkFault, WeightsFile
 from neuromachine.machine.values import convert
 from neuromachine.report.document import plain
 
+from .models import CompiledImage
 from .parameters import bind
 from .programs import Program, Runnable, Script, load_program, load_script
 
@@ -80,8 +82,18 @@ class Build:
                 raise InputError(f"build must return an Image, not {type(image).__name__}")
         # A program that has followed the compiler's options shows that in its notes.
         self.refuse_compiler_options({} if self.program.is_finished else image.notes)
-        self.refuse_untaken_faults()
         return image
+
+    @cached_property
+    def patches(self) -> Patches:
+        """What the faults of neurons mean for a compiled model. Other programs take their own."""
+        patches: Patches = {}
+        if isinstance(self.image, CompiledImage) and faults_of(self.settings, NetworkFault):
+            from neuromachine.compiler.patching import Patcher
+
+            patches = Patcher(self.image.anatomy).patches(self.job)
+        self.refuse_untaken_faults()
+        return patches
 
     @property
     def files(self) -> list[FilePath]:
@@ -105,7 +117,7 @@ class Build:
     def refuse_untaken_faults(self) -> None:
         for fault in faults_of(self.settings, NetworkFault):
             if fault.spec not in self.job.taken_faults:
-                scope = "runs of ONNX models and of programs with layers of neurons"
+                scope = "running ONNX models, mlp and programs that are built with layers"
                 raise self.inapplicable(f"the fault {fault.spec!r}", scope)
 
     def inapplicable(self, option: str, scope: str) -> InputError:
@@ -124,11 +136,12 @@ class Build:
     def compile(self, output: FilePath | None) -> Image:
         """The image, which is also written if there is a path for it."""
         if output is None:
+            _ = self.patches
             return self.image
         from neuromachine.isa.image_file import save_image
 
         check_writable(output, ".nmx", keep=self.files)
-        image = self.image
+        image = self.compile(None)
         with write_whole(output) as file:
             save_image(image, file)
         return image

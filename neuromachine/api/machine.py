@@ -14,6 +14,7 @@ from neuromachine.files.arrays import Source, Sources
 from neuromachine.files.messages import Messages, read_messages, write_deliveries
 from neuromachine.isa.image import Image
 from neuromachine.machine import Settings, Topology, load_settings, preset_names
+from neuromachine.machine.faults import refuse_value_faults
 from neuromachine.machine.links import is_edge_file
 from neuromachine.machine.values import parse_time_ps
 from neuromachine.simulation import Node, NodeHandle, Progress
@@ -106,6 +107,7 @@ class Machine:
             generators=generators | dict(nodes or {}),
             processes=dict(processes or {}),
             direct=direct,
+            patches=build.patches if image else {},
             debug=attach,
             max_time_ps=max_time_ps,
             progress=progress,
@@ -179,6 +181,7 @@ class Machine:
         Several loads, in a list or as `"0.05:1:0.05"`, give the latency-load curve.
         """
         started, load = time.perf_counter(), parse_loads(load)
+        refuse_value_faults(self.settings, "traffic")
         run: dict[str, Any] = {"size_bytes": bytes, "messages": messages, "progress": progress}
         run["seed"] = checked_seed(seed)
         if isinstance(load, list):
@@ -201,6 +204,7 @@ class Machine:
         The result has `delivered_ps` for each row. `deliveries` names a CSV file to keep it in.
         """
         started, ranks = time.perf_counter(), world()
+        refuse_value_faults(self.settings, "traffic")
         read: list[Messages] = []  # The rows' text stays on the first rank.
 
         def prepare() -> tuple[Any, ...]:

@@ -22,6 +22,7 @@ from neuromachine.simulation.result import Result
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+    from neuromachine.compiler.anatomy import Anatomy
     from neuromachine.compiler.training.embedding import Differentiable
 
 Model: TypeAlias = "ModelProto | FilePath"
@@ -32,6 +33,7 @@ class CompiledImage(Image):
     """An image that remembers its model, against which a run can be checked."""
 
     model: Model
+    anatomy: "Anatomy"
 
 
 def compile_model(model: Model, job: Job) -> Image:

@@ -13,6 +13,7 @@ from neuromachine.files.arrays import (
     write_arrays,
 )
 from neuromachine.isa.image import Array, Image
+from neuromachine.machine.faults import refuse_value_faults
 from neuromachine.simulation.host import Host
 from neuromachine.simulation.result import Result
 
@@ -41,6 +42,8 @@ class Run:
         needing_outputs = [option for option, value in uses.items() if value is not None]
         if self.timing_only and needing_outputs:
             raise InputError(f"--timing-only computes no values for {needing_outputs[0]}")
+        if self.timing_only:
+            refuse_value_faults(self.build.settings, "--timing-only")
         if self.output is not None:
             check_writable(self.output, ".npz", keep=[*self.build.files, self.labels])
         _ = self.build.values, self._label_values, self._reference
@@ -62,6 +65,7 @@ class Run:
                 check_fixed_titles(image, build.job.titles)
                 # The examples belong to the data that the image was built for, and not to these.
                 image = replace(image, inputs=tuple(replace(p, example=None) for p in image.inputs))
+            _ = build.patches
             return image, inputs
         build.refuse_compiler_options({})
         build.refuse_untaken_faults()

@@ -8,8 +8,8 @@ import numpy as np
 
 from neuromachine.builder.job import UNNAMED, Job
 from neuromachine.errors import unknown
-from neuromachine.isa.image import Image
 
+from .anatomy import MappedImage
 from .description import describe
 from .mapping import MAPPINGS, Predict, by_name, quickest
 from .plan import Problem
@@ -23,19 +23,20 @@ if TYPE_CHECKING:
 __all__ = ["MAPPINGS", "compile_network", "compile_onnx"]
 
 
-def compile_onnx(model: "ModelProto", job: Job, predict: Predict) -> Image:
+def compile_onnx(model: "ModelProto", job: Job, predict: Predict) -> MappedImage:
     """Compile a model for the job's machine, number format and inputs. See `compile_network`."""
     from .frontend import import_model
 
-    network = import_model(model, job.inputs)
+    network = reals = import_model(model, job.inputs)
     if job.settings.coprocessor.format != "float32":
         from .fixed_point import quantise
 
         network = quantise(network, job)
-    return compile_network(network, job, predict)
+    image = compile_network(network, job, predict)
+    return replace(image, anatomy=replace(image.anatomy, network=reals, held=network.held))
 
 
-def compile_network(network: Network, job: Job, predict: Predict) -> Image:
+def compile_network(network: Network, job: Job, predict: Predict) -> MappedImage:
     """Compile a network under the job's mapping, or refuse it if it does not fit.
 
     `predict(image, samples)` makes a timing-only, preloaded run, by which `auto` judges its

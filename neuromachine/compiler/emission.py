@@ -6,17 +6,17 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 
 from neuromachine.builder import Builder
-from neuromachine.isa.image import Image
 from neuromachine.isa.operands import Register, Scalar, View
 from neuromachine.isa.table import HOST
 
+from .anatomy import Anatomy, MappedImage
 from .operations import Operation
 from .plan import Plan
 from .streaming import Step, host_steps, replica_steps
 from .writing import Writer, Writers
 
 
-def emit(plan: Plan) -> Image:
+def emit(plan: Plan) -> MappedImage:
     return _Emitter(plan).image()
 
 
@@ -31,14 +31,15 @@ class _Emitter:
         self.writers.declare(places, arenas, self._declare_ports())
         self.peers = self._find_peers()
 
-    def image(self) -> Image:
+    def image(self) -> MappedImage:
         operations = self.schedule.operations
         with self._node_loops():
             self.writers.write(operation[operation.slots != HOST] for operation in operations)
         self._write_host([operation[operation.slots == HOST] for operation in operations])
         self.builder.samples = self.plan.problem.samples
         self.builder.layers = [work.split.primitive.layer for work in self.plan.work]
-        return self.builder.image()
+        anatomy = Anatomy(self.plan.problem.network, self.nodes, self.writers.written)
+        return MappedImage(**vars(self.builder.image()), anatomy=anatomy)
 
     def _declare_ports(self) -> dict[str, View]:
         network = self.plan.problem.network

@@ -57,6 +57,16 @@ def neuron_loops(primitive: Primitive) -> NDArray[np.bool_]:
     return moving_loops(primitive, primitive.result) & moving_loops(primitive, weights)
 
 
+def summed_axes(product: Contract, factor: Access) -> tuple[int, ...]:
+    """The axes of a factor along which a product sums."""
+    reduced = set(product.reduced)
+    return tuple(
+        axis
+        for axis, index in enumerate(factor.indices)
+        if any(loop in reduced for loop, _ in index.terms)
+    )
+
+
 def nests(primitive: Primitive) -> list[list[int]]:
     """For each axis of the result, its loops of more than one turn, outermost first.
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from neuromachine.isa.image import Image
 
+from .anatomy import MappedImage
 from .costs import Costs
 from .emission import emit
 from .layout import ceil_div
@@ -69,13 +70,13 @@ def _halvings(number: int) -> list[int]:
     return [number >> shift for shift in range(number.bit_length())]
 
 
-def by_name(problem: Problem, name: str) -> tuple[Plan, Image] | None:
+def by_name(problem: Problem, name: str) -> tuple[Plan, MappedImage] | None:
     """The first plan of a pure mapping that fits, if any does."""
     plan = next((plan for plan in plans(problem, name) if plan.fits), None)
     return None if plan is None else (plan, emit(plan))
 
 
-def quickest(problem: Problem, predict: Predict) -> tuple[Plan, Image] | None:
+def quickest(problem: Problem, predict: Predict) -> tuple[Plan, MappedImage] | None:
     """The best plan that fits, if any does. Estimates pick finalists, and `predict` the winner."""
     finalists = [(plan, emit(plan)) for plan in _finalists(problem)]
     if len(finalists) < 2:

@@ -9,6 +9,7 @@ import numpy as np
 from neuromachine.isa.image import Array
 
 from .layout import Ints, Rows
+from .primitives import Primitive
 
 
 class Table(NamedTuple):
@@ -54,6 +55,14 @@ class Views:
 Operands: TypeAlias = tuple[Views | int | float, ...]
 
 
+class Origin(NamedTuple):
+    """The primitive that an operation computes, each row's first turns, and each axis's loop."""
+
+    primitive: Primitive
+    low: Ints
+    loops: Ints
+
+
 @dataclass(frozen=True, eq=False)
 class Operation:
     """An instruction in each row, for that row's slot. A message has its other end in `peers`."""
@@ -64,6 +73,7 @@ class Operation:
     shapes: Ints
     operands: Operands
     peers: Ints | None = None
+    origin: Origin | None = None
 
     @property
     def views(self) -> list[Views]:
@@ -73,7 +83,8 @@ class Operation:
         operands = tuple(x[rows] if isinstance(x, Views) else x for x in self.operands)
         peers = None if self.peers is None else self.peers[rows]
         slots, shapes = self.slots[rows], self.shapes[rows]
-        return Operation(self.layer, self.mnemonic, slots, shapes, operands, peers)
+        origin = self.origin and self.origin._replace(low=self.origin.low[rows])
+        return Operation(self.layer, self.mnemonic, slots, shapes, operands, peers, origin)
 
     def within_rank(self, limit: int) -> Iterator["Operation"]:
         """The same work without axes of 1, and a turn at a time along any that exceed the limit.
@@ -92,7 +103,10 @@ class Operation:
             part = self[self.shapes[:, axis] > turn]
             positions = np.eye(len(longest), dtype=np.int64)[axis] * turn
             moved = (x.shifted(positions) if isinstance(x, Views) else x for x in part.operands)
-            part = replace(part, operands=tuple(moved))._with_axes(np.arange(len(longest)) != axis)
+            part = replace(part, operands=tuple(moved))
+            if part.origin:  # Its rows are its own, having been picked by a mask.
+                part.origin.low[:, part.origin.loops[axis]] += turn
+            part = part._with_axes(np.arange(len(longest)) != axis)
             yield from part.within_rank(limit)
 
     def _with_axes(self, kept: Rows) -> "Operation":
@@ -100,7 +114,8 @@ class Operation:
             replace(x, strides=x.strides[:, kept]) if isinstance(x, Views) else x
             for x in self.operands
         )
-        return replace(self, shapes=self.shapes[:, kept], operands=operands)
+        origin = self.origin and self.origin._replace(loops=self.origin.loops[kept])
+        return replace(self, shapes=self.shapes[:, kept], operands=operands, origin=origin)
 
 
 class Exchange(NamedTuple):

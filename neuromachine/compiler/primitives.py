@@ -162,6 +162,18 @@ class Copy(Primitive):
     """One argument, rearranged: a transpose, slice, reshape, broadcast, padding or joined part."""
 
 
+class Held(NamedTuple):
+    """The reals `tensor * scale + offset`. Scale and offset vary by element only if it is raw."""
+
+    tensor: Tensor
+    scale: Array
+    offset: Array
+
+
+# By the tensor of reals. Weights go by their summed axes too, and have a scale for each neuron.
+Holdings: TypeAlias = Mapping[Tensor | tuple[Tensor, tuple[int, ...]], Held]
+
+
 @dataclass(frozen=True)
 class Network:
     """The primitives of one sample, each after those that produce its arguments.
@@ -169,7 +181,8 @@ class Network:
     `inputs` and `outputs` go by the model's names, and `shown_as` holds the model's types where
     the machine's differ. If `streamed`, more rows along the first axis are further samples.
     `notes` are JSON values that join the result. `scales` names the inputs and outputs that are in
-    fixed point: a real value is the integer times its scale.
+    fixed point: a real value is the integer times its scale. `held` has the integers that stand for
+    the tensors of the network from which this one was quantised.
     """
 
     inputs: Mapping[str, Tensor]
@@ -179,6 +192,7 @@ class Network:
     shown_as: Mapping[str, str] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
     scales: Mapping[str, float] = field(default_factory=dict)
+    held: Holdings = field(default_factory=dict)
 
     def __str__(self) -> str:
         def ports(word: str, tensors: Mapping[str, Tensor]) -> list[str]:

@@ -13,7 +13,7 @@ from neuromachine.isa.table import HOST, MAX_RANK
 from .buffers import Buffers
 from .layout import Ints, Layout, Transfers, redistribute
 from .loops import offsets, reach, step_matrix, table_axis
-from .operations import Exchange, Operands, Operation, Schedule, Table, Views
+from .operations import Exchange, Operands, Operation, Origin, Schedule, Table, Views
 from .primitives import Access, Contract, Copy, Lookup, Map, Network, Primitive, Reduce, Tensor
 from .splits import Split
 
@@ -134,7 +134,12 @@ class Scheduler:
             assert isinstance(sources[0], Views)
             self._copy_table(split, result, sources[0])
             sources = sources[1:]
-        self.add(mnemonic_of(primitive), split.tasks, (result, *sources))
+        tasks, operands = split.tasks, (result, *sources)
+        origin = Origin(primitive, tasks.low, np.arange(len(primitive.extents)))
+        mnemonic = mnemonic_of(primitive)
+        self._append(
+            Operation(self.layer, mnemonic, tasks.slots, tasks.shapes, operands, None, origin)
+        )
 
     def _copy_table(self, split: Split, target: Views, source: Views) -> None:
         assert target.table is not None

@@ -32,11 +32,15 @@ class Writer:
 
 
 class Writers(dict[int, Writer]):
-    """The writer of each slot, and the segment and the byte at which each buffer begins."""
+    """The writer of each slot, and the segment and the byte at which each buffer begins.
+
+    `written` has the operations that compute primitives, with the number of each row's instruction.
+    """
 
     def __init__(self, schedule: Schedule, writers: Mapping[int, Writer]) -> None:
         super().__init__(writers)
         self._schedule = schedule
+        self.written: list[tuple[Operation, list[int]]] = []
         self._segments, self._places = np.zeros((2, len(schedule.buffer_slots)), np.int64)
 
     @classmethod
@@ -75,9 +79,13 @@ class Writers(dict[int, Writer]):
             ]
             if operation.peers is not None:
                 columns += [map(Writer.peer, writers, operation.peers.tolist()), repeat(0)]
+            numbers = []
             for writer, *operands in zip(writers, *columns, strict=False):
+                numbers.append(writer.code.writer.count)
                 with writer.code.layer(operation.layer):
                     writer.code.emit(operation.mnemonic, *operands)
+            if operation.origin:
+                self.written.append((operation, numbers))
 
     def views(self, operation: Operation, views: Views) -> Iterator[View]:
         """An operand's view in each row, for the step that the row's slot is writing."""

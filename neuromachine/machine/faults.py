@@ -14,7 +14,7 @@ from neuromachine.errors import InputError, unknown
 from .fabric_faults import CutLink, DeadNode
 from .fault import Fault
 from .settings import Settings
-from .value_faults import VALUE_KINDS, WeightsFile
+from .value_faults import VALUE_KINDS, ValueFault, WeightsFile
 from .values import convert, parse_time_ps
 
 KINDS: tuple[type[Fault], ...] = (
@@ -73,6 +73,11 @@ def check_faults(settings: Settings) -> None:
     for fault in faults_of(settings, Fault):
         with blaming(fault):
             fault.check(settings)
+
+
+def refuse_value_faults(settings: Settings, option: str) -> None:
+    for fault in faults_of(settings, ValueFault):
+        raise InputError(f"{option} computes no values for the fault {fault.spec!r} to change")
 
 
 @contextmanager

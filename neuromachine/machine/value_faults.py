@@ -127,6 +127,10 @@ class RandomFlips(ValueFault, frozen=True):
 
 
 VALUE_KINDS = (
+    SilentNode,
+    DeadLane,
+    FlippedBit,
+    RandomFlips,
     StuckOutput,
     StuckInput,
     Drift,

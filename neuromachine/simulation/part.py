@@ -1,5 +1,7 @@
 """One rank's part of the machine: some nodes, and the links that leave them."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from neuromachine.errors import InputError
@@ -12,6 +14,9 @@ from .partition import partition
 from .ranks import Ranks
 from .result import Column
 from .wiring import Wiring
+
+if TYPE_CHECKING:
+    from .faulty_coprocessor import FaultyCoprocessor
 
 # This computer's memory at its peak, with the result.
 _NODE_BYTES, _LINK_BYTES = 400, 250
@@ -37,6 +42,7 @@ class Part:
         self.owners = partition(settings.fabric, ranks.count)
         self.nodes: Column = np.flatnonzero(self.owners == ranks.index)
         self.members: Column = np.insert(self.nodes, 0, HOST) if ranks.is_first else self.nodes
+        self.faulty_coprocessors: dict[int, FaultyCoprocessor] = {}
         self.wiring = Wiring(settings, self.nodes)
         self.engine = Engine(
             settings,

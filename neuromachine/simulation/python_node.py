@@ -71,6 +71,7 @@ class Node(NodeHandle):
         self.sender = node
         self.pending: Completion | None = None
         self._line = ("", 0)
+        self._faulty = part.faulty_coprocessors.get(node)
 
     @property
     def next(self) -> int:
@@ -154,7 +155,10 @@ class Node(NodeHandle):
         while caller.f_back and caller.f_code.co_filename.startswith(_OWN_FOLDER):
             caller = caller.f_back
         event = self._begin(caller)
-        return event.at(self.env.now + self._requests.compute(self.id, *counts), value())
+        end_ps = self.env.now + self._requests.compute(self.id, *counts)
+        if self._faulty and self._faulty.affects(-1, row.opcode, end_ps):
+            self._faulty.execute(-1, row.opcode, function, operands, key, end_ps)
+        return event.at(end_ps, value())
 
     @cached_property
     def _held_weights(self) -> set[object]:

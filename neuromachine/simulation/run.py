@@ -10,7 +10,10 @@ from msgspec.structs import replace
 
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Array, Image
+from neuromachine.isa.patches import Patches
 from neuromachine.machine import Settings
+from neuromachine.machine.faults import faults_of
+from neuromachine.machine.value_faults import ValueFault
 
 from .counters import measure
 from .driver import Driver, Progress
@@ -37,6 +40,7 @@ def simulate(
     timing_only: bool = False,
     generators: Mapping[int, Callable[[Node], Any]] = _NONE,
     processes: Mapping[int, Callable[[NodeHandle], Any]] = _NONE,
+    patches: Patches = _NONE,
     direct: bool = True,
     max_time_ps: int | None = None,
     progress: Progress | None = None,
@@ -47,8 +51,8 @@ def simulate(
 
     `processes` run beside nodes. Without `direct`, each machine-code node is a SimPy process that
     is woken for every message, which is slower and gives the same result. Only the first rank's
-    `image` and `inputs` are used, and every rank gets the result. `debug` takes the run over once
-    it has booted.
+    `image`, `inputs` and `patches` are used, and every rank gets the result. `debug` takes the run
+    over once it has booted.
     """
     started = time.perf_counter()
     ranks = ranks or world()
@@ -92,6 +96,10 @@ def simulate(
     part = ranks.together(make_part)
     assignment = hand_out(part, whole)
     machine_code = ranks.together(lambda: Loader(assignment, part, samples).load(host))
+    if not timing_only and faults_of(settings, ValueFault):
+        from .defects import install_defects
+
+        install_defects(part, assignment, patches)
     driver = Driver(part, _reporter(progress, host), load_ps)
     driver.run(solve())
     if debug:

@@ -12,6 +12,7 @@ from neuromachine.compiler.primitives import (
     Argument,
     Contract,
     Copy,
+    Held,
     Lookup,
     Map,
     Network,
@@ -27,7 +28,7 @@ from .indexing import by_element, by_loop, whole
 from .nest import Nest, Program, Term
 from .scales import REAL, WIDE, Form, Format, Range, accumulator, integers, range_of, wide_scale
 from .simplify import constant_value, is_real
-from .storage import Held, Storage, Width
+from .storage import Storage, Width
 from .tables import Table
 from .weights import Weights
 
@@ -52,6 +53,7 @@ class Lowering:
             outputs={name: storage[each].tensor for name, each in network.outputs.items()},
             primitives=tuple(self._program.primitives),
             scales={name: self._form(each).scale for name, each in ports if each.dtype == REAL},
+            held=dict([*storage.held.items(), *self._weights.by_neuron.items()]),
         )
 
     def _lower(self, primitive: Primitive) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +12,13 @@ from neuromachine.compiler.primitives import (
     Access,
     Contract,
     Copy,
+    Held,
     Map,
     Network,
     Primitive,
     Reduce,
     Tensor,
 )
-from neuromachine.isa.image import Array
 
 from .curves import Curve
 from .nest import Term
@@ -30,14 +29,6 @@ class Width(Enum):
     NARROW = "In the format's own type: whatever is multiplied, moved, fed or collected"
     WIDE = "In 32 bits: what is only computed on where it lies"
     RAW = "As it was computed, since its only reader rescales it"
-
-
-class Held(NamedTuple):
-    """The reals `tensor * scale + offset`. Scale and offset vary by element only if it is raw."""
-
-    tensor: Tensor
-    scale: Array
-    offset: Array
 
 
 class Storage:

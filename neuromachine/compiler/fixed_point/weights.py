@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from neuromachine.compiler.evaluate import read
-from neuromachine.compiler.primitives import Access, Contract, Tensor
+from neuromachine.compiler.loops import summed_axes
+from neuromachine.compiler.primitives import Access, Contract, Held, Tensor
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Array
 
@@ -19,21 +20,16 @@ class Weights:
 
     def __init__(self, number_format: Format) -> None:
         self._format = number_format
-        self._by_neuron: dict[object, tuple[Tensor, Array]] = {}
+        self.by_neuron: dict[tuple[Tensor, tuple[int, ...]], Held] = {}
         self._by_form: dict[object, Tensor] = {}
 
     def of_product(self, access: Access, product: Contract) -> tuple[Access, Array]:
         """Narrow weights, and the scale of each neuron's, with an axis for each loop."""
-        reduced = set(product.reduced)
-        summed = tuple(
-            axis
-            for axis, index in enumerate(access.indices)
-            if any(loop in reduced for loop, _ in index.terms)
-        )
+        summed = summed_axes(product, access)
         key = (access.tensor, summed)
-        if key not in self._by_neuron:
-            self._by_neuron[key] = self._narrowed(access.tensor, summed, product.layer)
-        tensor, scales = self._by_neuron[key]
+        if key not in self.by_neuron:
+            self.by_neuron[key] = self._narrowed(access.tensor, summed, product.layer)
+        tensor, scales, _ = self.by_neuron[key]
         indices = tuple(index for axis, index in enumerate(access.indices) if axis not in summed)
         of_scales = Access(replace(tensor, shape=scales.shape), indices)
         return replace(access, tensor=tensor), read(of_scales, product.extents, scales)
@@ -45,9 +41,7 @@ class Weights:
             self._by_form[tensor, form] = replace(tensor, dtype=form.dtype, value=value)
         return self._by_form[tensor, form]
 
-    def _narrowed(
-        self, tensor: Tensor, summed: tuple[int, ...], layer: str
-    ) -> tuple[Tensor, Array]:
+    def _narrowed(self, tensor: Tensor, summed: tuple[int, ...], layer: str) -> Held:
         """In float32, which is exact enough and spares the memory of large layers."""
         values, dtype = np.asarray(tensor.value, np.float32), self._format.dtype
         largest = np.maximum(values.max(summed, keepdims=True), -values.min(summed, keepdims=True))
@@ -56,4 +50,4 @@ class Weights:
         scales = np.maximum(largest, _NEGLIGIBLE) / np.float32(self._format.limit)
         steps = np.asarray(values / scales)
         narrow = replace(tensor, dtype=dtype, value=np.rint(steps, out=steps).astype(dtype))
-        return narrow, np.asarray(scales.squeeze(summed), np.float64)
+        return Held(narrow, np.asarray(scales.squeeze(summed), np.float64), np.zeros(()))

@@ -1,0 +1,160 @@
+"""A coprocessor with dead lanes, a silent one, or one that runs a network's faulty neurons."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from neuromachine.ext.coprocessor import Unit
+from neuromachine.isa.image import Array
+from neuromachine.isa.patches import Patch, Reweighting, Stuck
+from neuromachine.isa.table import MNEMONICS
+from neuromachine.machine import Settings
+from neuromachine.machine.value_faults import neuron_lanes
+
+
+def _code(mnemonic: str) -> tuple[int, int]:
+    row, function = MNEMONICS[mnemonic]
+    return row.opcode, function
+
+
+_ACCUMULATE, _ADD, _COPY, _CONVERT = map(_code, ("contract.add", "lane.add", "copy", "convert"))
+_CONTRACT = _ACCUMULATE[0]
+# What moves, compares or chooses values works on, since programs steer by it.
+_SILENCED = {
+    _code(mnemonic)[0]
+    for mnemonic in ("contract.set", "activate.relu", "lane.add", "muladd", "clamp", "convert")
+}
+
+
+class FaultyCoprocessor:
+    """One node's. A fault with a time strikes the instructions that end after it.
+
+    `weights` keeps each patch's faulty weights. It is None if bits flip in this node's memory.
+    """
+
+    def __init__(self, settings: Settings, unit: Unit) -> None:
+        self._settings, self._unit = settings, unit
+        self.silent_ps: float = np.inf
+        self.dead_lanes_ps: dict[int, int] = {}
+        self.patches: dict[int, list[Patch]] = {}
+        self.weights: dict[Reweighting, Array] | None = None
+
+    def affects(self, number: int, opcode: int, end_ps: int) -> bool:
+        return (
+            number in self.patches
+            or (opcode == _CONTRACT and bool(self.dead_lanes_ps))
+            or (opcode in _SILENCED and end_ps > self.silent_ps)
+        )
+
+    def execute(
+        self,
+        number: int,
+        opcode: int,
+        function: int,
+        operands: Sequence[Any],
+        key: int,
+        end_ps: int,
+    ) -> int:
+        """Do an instruction's arithmetic, and return its overflows. A trap is `ArithmeticError`."""
+        code, patches = (opcode, function), self.patches.get(number, [])
+        result, overflows = _distinct(operands[0]), 0
+        if opcode in _SILENCED and end_ps > self.silent_ps:
+            if code != _ACCUMULATE:  # In fixed point, the real 0 is a conversion's zero point.
+                self._apply(_COPY, [result, operands[4] if code == _CONVERT else 0], key)
+        elif opcode == _CONTRACT:
+            patch = next((each for each in patches if isinstance(each, Reweighting)), None)
+            overflows = self._contract(code, list(operands), patch, key, end_ps)
+        else:
+            overflows = self._apply(code, operands, key)
+        for stuck in patches:
+            if isinstance(stuck, Stuck):
+                overflows += _stick(result, stuck.values)
+        return overflows
+
+    def _contract(
+        self,
+        code: tuple[int, int],
+        operands: list[Array],
+        patch: Reweighting | None,
+        key: int,
+        end_ps: int,
+    ) -> int:
+        sums = _distinct(operands[0])
+        dead = self._on_dead_lanes(operands, end_ps)
+        spared = sums.copy() if dead is not None and code == _ACCUMULATE else 0
+        if patch:
+            weights = self._faulty_weights(patch, operands[patch.slot], sums.dtype)
+            operands[patch.slot] = np.broadcast_to(weights, operands[0].shape)
+        overflows = self._apply(code, operands, key)
+        if patch:
+            overflows += self._add(sums, patch.inputs)
+        if dead is not None:
+            np.copyto(sums, spared, where=dead)
+        return overflows + (self._add(sums, patch.biases) if patch else 0)
+
+    def _on_dead_lanes(self, operands: list[Array], end_ps: int) -> Array | None:
+        """Which sums they have. Neurons are dealt to the lanes in order, last axis first."""
+        lanes = [lane for lane, time_ps in self.dead_lanes_ps.items() if end_ps > time_ps]
+        if not lanes:
+            return None
+        y, x, w = (np.broadcast_to(each, operands[0].shape) for each in operands)
+        is_neuron = np.logical_and(y.strides, w.strides)
+        if self._settings.coprocessor.kind in ("systolic", "analog"):
+            is_neuron &= np.logical_not(x.strides)  # Separate products take the array in turn.
+        shape = np.where(is_neuron, y.shape, 1)
+        places = np.arange(shape.prod()) % neuron_lanes(self._settings)
+        return np.isin(places, lanes).reshape(shape)
+
+    def _faulty_weights(self, patch: Reweighting, stored: Array, sum_type: Any) -> Array:
+        if self.weights is not None and patch in self.weights:
+            return self.weights[patch]
+        weights = _changed(_distinct(stored), patch.change, sum_type)
+        if self.weights is not None:
+            self.weights[patch] = weights
+        return weights
+
+    def _add(self, sums: Array, terms: Array) -> int:
+        if not terms.any():
+            return 0
+        terms = terms.astype(np.float32) if sums.dtype.kind == "f" else _whole(terms, np.int64)
+        return self._apply(_ADD, [sums, sums, np.broadcast_to(terms, sums.shape)], 0)
+
+    def _apply(self, code: tuple[int, int], operands: Sequence[Any], key: int) -> int:
+        try:
+            return self._unit.apply(*code, operands, key, set())[2]
+        except ValueError as error:
+            raise ArithmeticError(error) from None
+
+
+def _distinct(view: Array) -> Array:
+    """A view's elements once each: an axis that does not move has length 1."""
+    return view[(*(slice(None if stride else 1) for stride in view.strides), ...)]
+
+
+def _changed(weights: Array, change: Array, sum_type: Any) -> Array:
+    """Integers take a wider type if they need one, so that a fault is not cut to their range."""
+    if not change.any():
+        return weights
+    with np.errstate(all="ignore"):  # A flipped bit may have made any number.
+        changed = weights + change
+        if sum_type.kind == "f":
+            return np.asarray(changed, np.float32)
+    largest = np.abs(changed).max()
+    types = (np.int8, np.int16, np.int32)
+    return _whole(changed, next((t for t in types if largest <= np.iinfo(t).max), np.int64))
+
+
+def _whole(values: Array, dtype: Any) -> Array:
+    limits = np.iinfo(dtype)
+    return np.asarray(
+        np.clip(np.rint(values), max(limits.min, -(2**62)), min(limits.max, 2**62)), dtype
+    )
+
+
+def _stick(result: Array, values: Array) -> int:
+    """Returns how many elements were beyond the result's type."""
+    is_stuck, values = ~np.isnan(values), np.nan_to_num(values)
+    held = values if result.dtype.kind == "f" else _whole(values, result.dtype)
+    np.copyto(result, held, where=is_stuck)
+    return int(np.count_nonzero(np.abs(held - values) > 0.5)) * (result.size // values.size)
