@@ -39,6 +39,7 @@ cdef struct Event:
     int32_t target
     int32_t wire_bytes
     int32_t account
+    Py_ssize_t link  # The next one, if it is known.
 
 
 cdef inline uint64_t order_of(Phase phase, int32_t source, int64_t number, EventKind kind) noexcept:
@@ -94,7 +95,7 @@ cdef inline void heap_pop(Heap* heap, Event* first) noexcept:
 
 cdef enum:
     BUCKET_COUNT = 1024
-    CHUNK_EVENTS = 21
+    CHUNK_EVENTS = 64
     EFFORT_AT_A_STRETCH = 1 << 20  # Then Python gets a turn, for progress, failures and Ctrl-C.
     EFFORT_OF_A_MEETING = 1 << 7
 

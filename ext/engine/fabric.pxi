@@ -212,7 +212,10 @@ cdef class Fabric:
         return self.plan_injection(link, port.free_at) if port.first != NULL else 0
 
     cdef inline int forward(self, const Event* packet) except -1:
-        cdef Link* link = &self.links[self.route(packet.node, packet.target)]
+        cdef Py_ssize_t number = packet.link
+        if number < 0:
+            number = self.route(packet.node, packet.target)
+        cdef Link* link = &self.links[number]
         self.occupy(link, packet)
         return self.cross(link, packet)
 
@@ -242,9 +245,12 @@ cdef class Fabric:
 
     cdef inline int cross(self, const Link* link, const Event* packet) except -1:
         """Take the packet that has just occupied a link to its other end."""
+        cdef Py_ssize_t onward
         if link.target != packet.target:
-            return self.pass_on(link, packet, packet.message)
-        if packet.message != NULL:
+            # Routed a hop ahead, so that the CPU need not wait for the route when it is wanted.
+            onward = self.route(link.target, packet.target) if link.rank < 0 else -1
+            self.pass_on(link, packet, packet.message).link = onward
+        elif packet.message != NULL:
             return self.arrive(packet.message, link.free_at + link.latency_ps, link.rank)
         return 0
 
@@ -254,9 +260,9 @@ cdef class Fabric:
             self.pass_on(link, packet, NULL)
         return 0
 
-    cdef inline int pass_on(
+    cdef inline Event* pass_on(
         self, const Link* link, const Event* packet, Message* message
-    ) except -1:
+    ) except NULL:
         cdef int64_t ready = link.free_at + link.latency_ps
         if self.cut_through:
             ready += duration(link.byte_period, self.header_bytes)
@@ -264,7 +270,7 @@ cdef class Fabric:
         cdef Event* event = self.schedule(ready, packet.order, link.target, link.rank, message)
         event.target, event.wire_bytes = packet.target, packet.wire_bytes
         event.account = packet.account
-        return 0
+        return event
 
     cdef inline int arrive(self, Message* message, int64_t time, int rank) except -1:
         self.last_delivery_ps = max(self.last_delivery_ps, time)

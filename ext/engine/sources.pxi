@@ -6,6 +6,7 @@ cdef struct Source:
     int64_t end
     uint64_t key
     int64_t partner
+    int64_t gap_ps  # After the next message. It is drawn early, so that nothing waits for it.
 
 
 @cython.final
@@ -44,7 +45,8 @@ cdef class Sources:
         for node in self.fabric.own_nodes:
             if partner_share == 1 and partners[node] == node:
                 continue
-            self.table[node] = Source(0, messages, node_key(seed, node), partners[node])
+            self.table[node] = Source(0, messages, node_key(seed, node), partners[node], 0)
+            self.table[node].gap_ps = self.gap(node, 1)
             self.plan(node, self.gap(node, 0))
             time = 0
             for number in range(messages):
@@ -63,7 +65,7 @@ cdef class Sources:
         self.rows, self.delivered_ps = rows, delivered_ps
         self.fabric.sink.delivered_ps = &self.delivered_ps[0]
         for node in self.fabric.own_nodes:
-            self.table[node] = Source(starts[node], starts[node + 1], 0, 0)
+            self.table[node] = Source(starts[node], starts[node + 1], 0, 0, 0)
             if starts[node] < starts[node + 1]:
                 self.plan(node, self.rows[starts[node], 0])
 
@@ -128,5 +130,8 @@ cdef class Sources:
         message.reference = row
         source.position += 1
         if source.position < source.end:
-            self.plan(node, self.rows[row + 1, 0] if replays else now + self.gap(node, row + 1))
-        return self.fabric.send(message, now)
+            self.plan(node, self.rows[row + 1, 0] if replays else now + source.gap_ps)
+        self.fabric.send(message, now)
+        if not replays:
+            source.gap_ps = self.gap(node, row + 2)
+        return 0
