@@ -34,7 +34,7 @@ def heading(sweep: Sweep) -> str:
 
 def front_sentence(sweep: Sweep) -> str:
     aims = [f"{'least' if way == 'min' else 'most'} {key}" for key, way in sweep.objectives.items()]
-    return f"The Pareto front, by {' and '.join(aims)}: {counted(len(sweep.front), 'point')}."
+    return f"Pareto front ({', '.join(aims)}): {counted(len(sweep.front), 'point')}."
 
 
 def shown_columns(sweep: Sweep, usual: Sequence[str]) -> list[str]:

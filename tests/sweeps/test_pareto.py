@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -39,5 +41,9 @@ def test_the_page_draws_and_marks_the_front():
     assert page.count('class="marked"') == 3
     front, _, effects = page.partition("What each key does")
     named = re.findall(r"<title>link.bandwidth_mb_s=(\d+) coprocessor.lanes=(\d+):", front)
-    assert named == [(rate, lanes) for lanes in ("64", "8") for rate in ("10", "100", "1000")]
+    assert named == [(rate, lanes) for rate in ("10", "100", "1000") for lanes in ("8", "64")]
+    (line,) = re.findall(r'<polyline points="([^"]*)" stroke-dasharray', front)
+    circles = re.findall(r'<circle cx="([^"]*)" cy="([^"]*)"', front)
+    corners = np.array([corner.split(",") for corner in line.split()], float)
+    assert corners == pytest.approx(np.array(circles[::2], float), abs=0.1)
     assert effects.count("<circle") == 12

@@ -120,6 +120,21 @@ def test_changed_files_are_refused(name, text, message):
     assert_refused(message, machine="machine.toml", topology="edges.csv")
 
 
+def test_a_changed_file_that_a_parameter_names_is_refused():
+    def attempt():
+        return nm.sweep("reads.py", {"seed": [0]}, FILE, params={"file": "size"}, resume=True)
+
+    Path("reads.py").write_text(
+        "from pathlib import Path\n"
+        "def main(node, *, file: Path):\n"
+        "    yield node.post(node.id, [0] * int(file.read_text()))"
+    )
+    Path("size").write_text("1")
+    assert (attempt().resumed, attempt().resumed) == (0, 1)
+    Path("size").write_text("2")
+    assert_refused("other settings, parameters", attempt)
+
+
 def test_a_model_with_other_external_weights_is_refused():
     def attempt():
         return nm.sweep("model.onnx", {"seed": [0]}, FILE, resume=True, topology="grid:1")

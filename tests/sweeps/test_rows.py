@@ -126,6 +126,7 @@ def test_users_text_stays_text():
         ("--vary machine=noc,t9000", "unknown machine 't9000'"),
         ("--vary seed=0,-1", "seed must be"),
         ("--vary faults=[],[lnk:0-1]", "unknown fault 'lnk:0-1'"),
+        ("--vary faults=[],[weights:a=none.npy]", "cannot read none.npy"),
         ("--vary size=1,,2", "has an empty value"),
         ("--vary size=[1,2", "do not pair up"),
         ("--vary size", "write KEY=A,B,C"),
@@ -167,7 +168,7 @@ def test_the_command_prints_the_points_and_the_front(capsys):
     assert exit_status(["sweep", "noted.py", *vary, "--jobs", "1", "--json", "out.json"]) == 0
     text = capsys.readouterr().out
     assert text.startswith("noted.py: 6 points, of which 4 ran to the end")
-    assert "The Pareto front, by least solve_ps and least price: 4 points." in text
+    assert "Pareto front (least solve_ps, least price): 4 points." in text
     assert "host.node=99, and 1 more: host.node is" in text
     rows = json.loads(Path("out.json").read_text())["rows"]
     assert [row["price"] for row in rows] == [4192, 4192, None, 4480, 4480, None]

@@ -55,8 +55,13 @@ def program_fingerprint(program: Runnable) -> str:
     elif not is_path(program) or suffix_of(program) == ".onnx":  # Loaded, with external weights.
         content = hashlib.sha256(loaded(program).SerializeToString()).hexdigest()
     else:
-        content = sorted(map(_content, program_files(program)))
+        content = sorted(map(file_digest, program_files(program)))
     return fingerprint(VERSION, content)
+
+
+def file_digest(path: FilePath) -> str:
+    with reporting("read", path), open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def stamps(paths: Iterable[FilePath]) -> dict[str, tuple[int, int]]:
@@ -81,14 +86,7 @@ def _imports(path: Path) -> set[str]:
     return {name.partition(".")[0] for name in names}
 
 
-def _content(path: FilePath) -> str:
-    with reporting("read", path), open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _stand_in(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, digest(value)
-    if isinstance(value, os.PathLike) and os.path.isfile(value):
-        return _content(value)
     return repr(value)

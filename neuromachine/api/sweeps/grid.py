@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from neuromachine.errors import InputError
@@ -11,7 +11,7 @@ from neuromachine.files.arrays import by_name
 
 from ..build import checked_seed
 from .axes import Axis, Values, checked_changes, checked_mapping, read_axes
-from .fingerprints import fingerprint
+from .fingerprints import file_digest, fingerprint
 from .points import Point, column_of, points_of
 from .subject import Subject
 
@@ -38,9 +38,10 @@ class Grid:
         options |= {"mapping": checked_mapping(options["mapping"])}
         options |= {"seed": checked_seed(options["seed"])}
         changes, parameters = checked_changes(self.overrides), subject.program.parameters
-        points = {}
+        points, content = {}, cache(file_digest)
         for point in points_of(self._axes, options, changes, self.faults, parameters, self.params):
-            rest = fingerprint(subject.options, point.settings, point.cells, point.params)
+            files = list(map(content, point.files))
+            rest = fingerprint(subject.options, point.settings, point.cells, point.params, files)
             key = "-".join([*subject.fingerprints, rest])
             points[key] = replace(point, key=key)
         if by_name(subject.calibrate) and not any(map(_is_fixed_point, points.values())):
@@ -51,7 +52,8 @@ class Grid:
     def files(self) -> list[FilePath]:
         """All that the sweep reads, among other names."""
         names = {point.cells[key] for point in self.points.values() for key in _MAY_NAME_FILES}
-        return [*self.subject.files, *map(str, names)]
+        own = {file for point in self.points.values() for file in point.files}
+        return [*self.subject.files, *own, *map(str, names)]
 
     def difference(self, key: str) -> str:
         """What sets a row that is none of these points apart."""

@@ -1,6 +1,7 @@
 """A sweep's points: every combination of the values, each with all that it takes to run it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -10,10 +11,13 @@ from typing import Any
 import msgspec
 
 from neuromachine.errors import InputError
+from neuromachine.files.access import FilePath
 from neuromachine.files.journal import FINGERPRINT, Cell, Row
 from neuromachine.machine import Settings
+from neuromachine.machine.faults import parse_fault
 from neuromachine.machine.files import changed, read_machine, settings_of
 from neuromachine.machine.links import is_edge_file
+from neuromachine.machine.value_faults import WeightsFile
 from neuromachine.report.document import plain
 from neuromachine.report.sweep import MEASURES, PARETO, REASON, STATUS, WALL
 from neuromachine.report.text import printable
@@ -40,6 +44,7 @@ class Point:
     seed: int
     params: dict[str, Any]
     cells: Row  # All of the above, as the point's row shows it.
+    files: list[FilePath]  # Those that its parameters and faults name.
     key: str = ""
 
 
@@ -62,7 +67,9 @@ def points_of(
         settings, refusal, shown = _resolved(flat)
         shown = chosen | {parameter_column(name): value for name, value in bound.items()} | shown
         cells = {title: cell(value) for title, value in shown.items()}
-        yield Point(settings, refusal, chosen["mapping"], chosen["seed"], own["parameter"], cells)
+        files = _files(bound.values(), flat["faults"])
+        given = own["parameter"]
+        yield Point(settings, refusal, chosen["mapping"], chosen["seed"], given, cells, files)
 
 
 def column_of(axis: Axis) -> str:
@@ -91,6 +98,11 @@ def cell(value: Any) -> Cell:
 
 def _inner(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(cell(value))
+
+
+def _files(values: Iterable[Any], specs: Iterable[str]) -> list[FilePath]:
+    weights = [fault.path for fault in map(parse_fault, specs) if isinstance(fault, WeightsFile)]
+    return [*weights, *(x for x in values if isinstance(x, os.PathLike) and os.path.isfile(x))]
 
 
 def _resolved(flat: dict[str, Any]) -> tuple[Settings | None, str, dict[str, Any]]:

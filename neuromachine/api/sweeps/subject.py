@@ -42,7 +42,8 @@ class Subject:
     @cached_property
     def fingerprints(self) -> tuple[str, str]:
         """Of the program and of the inputs. This reads them all, so bad ones cost no run."""
-        text_names, _ = self.program.text_inputs, self._stamps
+        text_names = self.program.text_inputs
+        _ = self._stamps  # Taken first, so that no later change escapes them.
         arrays, titles, texts = read_inputs(self.inputs, text_names)
         labels = None if self.labels is None else read_array(self.labels, "labels")
         contents = {name: text.content for name, text in texts.items()}

@@ -18,8 +18,8 @@ _USUAL = (
     *("solve_ps", "time_ps", "samples_per_s", "macs_per_s", "energy_j", "price"),
     *("compute_share", "busiest_link_share", "payload_bytes", "result.accuracy"),
 )
-_LOG_FROM = 20  # The ratio of an axis's ends.
-_BEATEN = "#aaaaaa"
+_LOG_FROM = 10  # The ratio of an axis's ends.
+_FRONT = "#000000"
 
 
 def sweep_page(sweep: Sweep) -> str:
@@ -34,27 +34,36 @@ def sweep_page(sweep: Sweep) -> str:
 
 
 def _front(sweep: Sweep, ran: list[Row]) -> Content:
+    """The first objective against each other one. Colours tell the values of the first key."""
     first, *others = sweep.objectives
-    beaten = _some([row for row in ran if not row[PARETO]])
+    key = sweep.varied[0]
+    is_coloured = len(set(_column(ran, key))) <= len(COLOURS)
+    groups = defaultdict(list)
+    for row in _some(ran):
+        groups[_value_name(key, row) if is_coloured else "All points"].append(row)
 
     def against(other: str) -> Content:
         front = sorted(_some(sweep.front), key=lambda row: row[other] or 0)
-        style: Any = "line and points" if len(others) == 1 else "points"
         series = [
-            _series(sweep, "Beaten", beaten, other, first, style="points", colour=_BEATEN),
-            _series(sweep, "On the front", front, other, first, style=style, colour=COLOURS[0]),
+            _series(sweep, name, rows, other, first, style="points", colour=colour)
+            for (name, rows), colour in zip(groups.items(), COLOURS, strict=False)
         ]
+        # With more objectives the front is a surface, which no line follows.
+        style = "dashed" if len(others) == 1 else "points"
+        series.append(_series(sweep, "Front", front, other, first, style=style, colour=_FRONT))
         return figure(chart(series, _axis(other, ran), _axis(first, ran)))
 
-    note = f"{front_sentence(sweep)} No other is as good in all of these, and better in one."
-    return section("Pareto front", map(against, others), _table(sweep, sweep.front), note=note)
+    charts = tag("div", map(against, others), class_="columns")
+    note = f"{front_sentence(sweep)} No other point is as good in all of these, and better in one."
+    return section("The best points", charts, _table(sweep, sweep.front), note=note)
 
 
 def _effects(sweep: Sweep, ran: list[Row]) -> Content:
     keys = [key for key in sweep.varied if len(set(_column(ran, key))) > 1]
     charts = [_effect(sweep, ran, *pair) for pair in zip(keys, keys[1:] + keys[:1], strict=True)]
+    columns = tag("div", charts, class_="columns")
     note = f"Each mark is the best {next(iter(sweep.objectives))} of the points with those values."
-    return section("What each key does", charts, note=note) if charts else None
+    return section("What each key does", columns, note=note) if charts else None
 
 
 def _effect(sweep: Sweep, ran: list[Row], key: str, other: str) -> Content:
@@ -64,7 +73,7 @@ def _effect(sweep: Sweep, ran: list[Row], key: str, other: str) -> Content:
     sign = 1 if way == "min" else -1
     lines: dict[str, dict[Cell, dict[str, Any]]] = defaultdict(dict)
     for row in (row for row in ran if isinstance(row[objective], int | float)):
-        best = lines[f"{other}={spelled(other, row[other])}" if has_lines else ""]
+        best = lines[_value_name(other, row) if has_lines else ""]
         rivals = [best.get(row[key], row), row]
         best[row[key]] = min(rivals, key=lambda each: sign * each[objective])
     values = list(dict.fromkeys(_column(ran, key)))
@@ -81,7 +90,8 @@ def _effect(sweep: Sweep, ran: list[Row], key: str, other: str) -> Content:
         )
         for name, best in lines.items()
     ]
-    return figure(chart(series, _axis(key, ran), _axis(objective, ran)))
+    marked = [row for best in lines.values() for row in best.values()]
+    return figure(chart(series, _axis(key, ran), _axis(objective, marked)))
 
 
 def _all_points(sweep: Sweep, ran: list[Row]) -> Content:
@@ -117,6 +127,10 @@ def _left_out(rows: list[Row]) -> Content:
     return (
         tag("p", f"The CSV has {counted(more, 'more row')}.", class_="note") if more > 0 else None
     )
+
+
+def _value_name(key: str, row: Row) -> str:
+    return f"{key}={spelled(key, row[key])}"
 
 
 def _some(items: list[Any]) -> list[Any]:
