@@ -5,6 +5,7 @@ import argparse
 import debugger
 import fabric
 import models
+import sweeps
 import training
 
 import programs
@@ -14,6 +15,7 @@ SUITES = {
     "fabric": fabric.main,
     "models": models.main,
     "programs": programs.main,
+    "sweeps": sweeps.main,
     "training": training.main,
 }
 

@@ -13,7 +13,7 @@ from .document import FORMAT
 from .figures import shown
 from .text import amount, duration, energy, number, percent, size
 
-STATUS, REASON, PARETO, WALL = "status", "reason", "pareto", "wall_s"
+STATUS, REASON, PARETO, BOUND, WALL = "status", "reason", "pareto", "bound_by", "wall_s"
 OK = "ok"
 FIGURE = "result."  # Before the name of one of the program's own figures.
 
@@ -94,7 +94,9 @@ class Sweep:
 
 
 def label(column: str) -> str:
-    return MEASURES[column].label if column in MEASURES else column.removeprefix(FIGURE)
+    if column in MEASURES:
+        return MEASURES[column].label
+    return "Bound by" if column == BOUND else column.removeprefix(FIGURE)
 
 
 def spelled(column: str, value: Cell) -> str:

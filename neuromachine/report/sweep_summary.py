@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from neuromachine.files.journal import Row
 
-from .sweep import OK, PARETO, REASON, STATUS, Sweep, label, spelled
+from .sweep import BOUND, OK, PARETO, REASON, STATUS, Sweep, label, spelled
 from .text import counted, entry, paragraphs, printable
 
 MOST_ROWS = 40
@@ -40,7 +40,7 @@ def front_sentence(sweep: Sweep) -> str:
 def shown_columns(sweep: Sweep, usual: Sequence[str]) -> list[str]:
     """What is varied, the objectives, and those of the usual figures that any row has."""
     known = [column for column in usual if any(row.get(column) for row in sweep.rows)]
-    return list(dict.fromkeys([*sweep.varied, *known, *sweep.objectives]))
+    return list(dict.fromkeys([*sweep.varied, *known, *sweep.objectives, BOUND]))
 
 
 def point_name(sweep: Sweep, row: Row) -> str:

@@ -37,6 +37,7 @@ def test_the_page_draws_and_marks_the_front():
     vary = {"link.bandwidth_mb_s": [10, 100, 1000], "coprocessor.lanes": [8, 64]}
     found = nm.sweep("noted.py", vary, html="page.html", jobs=1)
     assert [row["pareto"] for row in found.rows] == [True, False] * 3
+    assert [row["bound_by"] for row in found.rows[::4]] == ["link", "imbalance"]
     page = Path("page.html").read_text("utf-8")
     assert page.count('class="marked"') == 3
     front, _, effects = page.partition("What each key does")

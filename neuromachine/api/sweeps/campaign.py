@@ -9,13 +9,23 @@ from neuromachine.errors import InputError, unknown
 from neuromachine.files.access import FilePath, check_writable, write_whole
 from neuromachine.files.journal import Journal, Row, ordered
 from neuromachine.report.pareto import on_front, read_objectives
-from neuromachine.report.sweep import FIGURE, MEASURES, OK, PARETO, REASON, STATUS, WALL, Sweep
+from neuromachine.report.sweep import (
+    BOUND,
+    FIGURE,
+    MEASURES,
+    OK,
+    PARETO,
+    REASON,
+    STATUS,
+    WALL,
+    Sweep,
+)
 from neuromachine.simulation import Progress
 
 from .grid import Grid
 from .points import Point
 
-_OUTCOME = (STATUS, REASON, WALL, *MEASURES)
+_OUTCOME = (STATUS, REASON, BOUND, WALL, *MEASURES)
 
 
 @dataclass
@@ -142,7 +152,7 @@ class Campaign:
 
     @cached_property
     def _first_columns(self) -> list[str]:
-        return [*self.grid.varied, STATUS, REASON, PARETO, *MEASURES]
+        return [*self.grid.varied, STATUS, REASON, PARETO, BOUND, *MEASURES]
 
     @cached_property
     def _last_columns(self) -> list[str]:

@@ -40,7 +40,7 @@ class Grid:
         changes, parameters = checked_changes(self.overrides), subject.program.parameters
         points, content = {}, cache(file_digest)
         for point in points_of(self._axes, options, changes, self.faults, parameters, self.params):
-            files = list(map(content, point.files))
+            files = [content(str(file)) for file in point.files]
             rest = fingerprint(subject.options, point.settings, point.cells, point.params, files)
             key = "-".join([*subject.fingerprints, rest])
             points[key] = replace(point, key=key)

@@ -16,8 +16,9 @@ from neuromachine.errors import (
 )
 from neuromachine.files.journal import Row, as_read
 from neuromachine.report.figures import shown_figures
-from neuromachine.report.sweep import FIGURE, MEASURES, OK, REASON, STATUS, WALL
+from neuromachine.report.sweep import BOUND, FIGURE, MEASURES, OK, REASON, STATUS, WALL
 from neuromachine.report.text import printable
+from neuromachine.report.verdict import judge
 from neuromachine.simulation.result import Result
 
 from ..machine import Machine
@@ -61,6 +62,7 @@ def _run(program: Runnable, point: Point, options: Mapping[str, Any]) -> Result:
 
 def _measured(result: Result) -> Row:
     measures = {title: cell(measure.of(result)) for title, measure in MEASURES.items()}
+    measures[BOUND] = judge(result).cause
     figures = _scalars(shown_figures(result.result), FIGURE)
     return measures | {title: cell(value) for title, value in figures}
 

@@ -19,7 +19,7 @@ from neuromachine.machine.files import changed, read_machine, settings_of
 from neuromachine.machine.links import is_edge_file
 from neuromachine.machine.value_faults import WeightsFile
 from neuromachine.report.document import plain
-from neuromachine.report.sweep import MEASURES, PARETO, REASON, STATUS, WALL
+from neuromachine.report.sweep import BOUND, MEASURES, PARETO, REASON, STATUS, WALL
 from neuromachine.report.text import printable
 
 from ..parameters import Parameter, bind
@@ -27,7 +27,7 @@ from .axes import PARAMETER, Axis
 
 RUN_COLUMNS = ("program", "inputs", "calibrate", "labels", "timing_only", "max_time")
 _TAKEN = {
-    *(STATUS, REASON, PARETO, WALL, FINGERPRINT),
+    *(STATUS, REASON, PARETO, BOUND, WALL, FINGERPRINT),
     *("machine", "mapping", "seed", "topology", "faults"),
     *MEASURES,
     *RUN_COLUMNS,

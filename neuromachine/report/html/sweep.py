@@ -16,7 +16,7 @@ from .markup import Content, facts, figure, page, section, table, tag
 MOST_ROWS = 2000
 _USUAL = (
     *("solve_ps", "time_ps", "samples_per_s", "macs_per_s", "energy_j", "price"),
-    *("compute_share", "busiest_link_share", "payload_bytes", "result.accuracy"),
+    *("compute_share", "payload_bytes", "result.accuracy"),
 )
 _LOG_FROM = 10  # The ratio of an axis's ends.
 _FRONT = "#000000"
