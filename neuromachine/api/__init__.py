@@ -16,6 +16,7 @@ from neuromachine.isa.operands import View
 from neuromachine.isa.table import ANY, HOST
 from neuromachine.machine import Settings, Topology
 from neuromachine.report.document import to_json
+from neuromachine.report.stored import read_result
 from neuromachine.report.summary import summary
 from neuromachine.simulation import Node, NodeHandle
 from neuromachine.simulation.ranks import world
@@ -24,6 +25,7 @@ from neuromachine.simulation.result import Result
 from .comparing import diff
 from .machine import Machine
 from .models import compile_model, differentiate
+from .page import to_html
 from .sweeps import sweep
 
 __all__ = [
@@ -49,8 +51,10 @@ __all__ = [
     "compile_model",
     "diff",
     "differentiate",
+    "read_result",
     "summary",
     "sweep",
+    "to_html",
     "to_json",
     "unknown",
     "world",

@@ -25,6 +25,7 @@ from neuromachine.simulation.result import Result
 from .build import Build, checked_seed
 from .loads import Loads, parse_loads
 from .models import Model
+from .page import PageFile
 from .programs import Runnable
 from .run import Run
 
@@ -49,6 +50,7 @@ class Machine:
         has_edge_file = is_edge_file(str(overrides.get("topology", "")))
         readers = SOLO if machine in preset_names() and not has_edge_file else world()
         self.settings: Settings = readers.share(lambda: load_settings(machine, overrides, faults))
+        self._files = (machine, overrides.get("topology"))
 
     def __repr__(self) -> str:
         return f"<Machine {self.topology.label}>"
@@ -75,6 +77,7 @@ class Machine:
         processes: Mapping[int, Callable[[NodeHandle], Any]] | None = None,
         direct: bool = True,
         debug: "Callable[[Debugger], object] | None" = None,
+        html: FilePath | None = None,
         progress: Progress | None = None,
     ) -> Result:
         """Run a program, as `neuromachine run` does.
@@ -85,12 +88,14 @@ class Machine:
         program, and `processes` starts one beside a node. `direct=False` wakes machine code
         through SimPy alone, which is slower and gives the same result. `max_time` is a simulated
         time with its unit, such as `"20us"`, at which a run that has not ended fails. `debug` is
-        called with a `Debugger` when solving begins, and the run goes on when it returns.
+        called with a `Debugger` when solving begins, and the run goes on when it returns. `html`
+        names a file for the page of the run, here and in `train`, `traffic` and `replay`.
         """
         started, ranks = time.perf_counter(), world()
         attach = debug and _attachment(debug)
         max_time_ps = None if max_time is None else parse_time_ps("--max-time", max_time)
         build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
+        page = PageFile(html, [*self._files, *build.files, labels, output])
         run = Run(build, timing_only, labels, check, output)
         runs_on_nodes, script = ranks.share(run.prepare)
         generators = {}
@@ -113,7 +118,8 @@ class Machine:
             progress=progress,
         )
         figures, request = ranks.share(lambda: (run.conclude(result), run.request()))
-        return _completed(replace(result, result=result.result | figures), request, started)
+        result = replace(result, result=result.result | figures)
+        return page.written(_completed(result, request, started))
 
     def train(
         self,
@@ -131,6 +137,7 @@ class Machine:
         mapping: str = "auto",
         seed: int = 0,
         output: FilePath | None = None,
+        html: FilePath | None = None,
         progress: Progress | None = None,
     ) -> Result:
         """Train an ONNX model, its file, or `"mlp"`, as `neuromachine train` does.
@@ -142,6 +149,7 @@ class Machine:
 
         started, ranks = time.perf_counter(), world()
         build = Build(self.settings, model, inputs, params, mapping, seed)
+        page = PageFile(html, [*self._files, *build.files, labels, output])
         training = Training(build, labels, loss, epochs, batch, rate, momentum, shuffle, output)
         ranks.share(training.prepare)
         image, fed = training.image_and_inputs if ranks.is_first else (None, {})
@@ -149,7 +157,8 @@ class Machine:
             self.settings, image, inputs=fed, seed=checked_seed(seed), progress=progress
         )
         figures, request = ranks.share(lambda: (training.conclude(result), training.request()))
-        return _completed(replace(result, result=result.result | figures), request, started)
+        result = replace(result, result=result.result | figures)
+        return page.written(_completed(result, request, started))
 
     def compile(
         self,
@@ -174,6 +183,7 @@ class Machine:
         messages: int = 1000,
         seed: int = 0,
         *,
+        html: FilePath | None = None,
         progress: Progress | None = None,
     ) -> Result:
         """Have each node send `messages` of `bytes`, offering `load` of one link's bandwidth.
@@ -182,6 +192,7 @@ class Machine:
         """
         started, load = time.perf_counter(), parse_loads(load)
         refuse_value_faults(self.settings, "traffic")
+        page = PageFile(html, self._files)
         run: dict[str, Any] = {"size_bytes": bytes, "messages": messages, "progress": progress}
         run["seed"] = checked_seed(seed)
         if isinstance(load, list):
@@ -189,7 +200,7 @@ class Machine:
         else:
             result = simulation.run_pattern(self.settings, pattern, load=load, **run)
         options = {"pattern": pattern, "load": load, "bytes": bytes, "messages": messages}
-        return _completed(result, {"command": "traffic", **options}, started)
+        return page.written(_completed(result, {"command": "traffic", **options}, started))
 
     def replay(
         self,
@@ -197,6 +208,7 @@ class Machine:
         seed: int = 0,
         *,
         deliveries: FilePath | None = None,
+        html: FilePath | None = None,
         progress: Progress | None = None,
     ) -> Result:
         """Hand the fabric a CSV file, or rows, of (time_ns, source, target, bytes[, network]).
@@ -205,6 +217,7 @@ class Machine:
         """
         started, ranks = time.perf_counter(), world()
         refuse_value_faults(self.settings, "traffic")
+        page = PageFile(html, [*self._files, messages, deliveries])
         read: list[Messages] = []  # The rows' text stays on the first rank.
 
         def prepare() -> tuple[Any, ...]:
@@ -221,7 +234,7 @@ class Machine:
         if deliveries is not None and (delivered_ps := result.delivered_ps) is not None:
             ranks.share(lambda: write_deliveries(deliveries, read[0], delivered_ps))
         origin = str(messages) if is_path(messages) else "rows"
-        return _completed(result, {"command": "traffic", "replay": origin}, started)
+        return page.written(_completed(result, {"command": "traffic", "replay": origin}, started))
 
 
 def _attachment(script: "Callable[[Debugger], object]") -> Callable[..., None]:

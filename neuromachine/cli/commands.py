@@ -22,6 +22,7 @@ from neuromachine.version import VERSION
 from .catalogue import catalogue
 from .options import (
     Decorator,
+    html_option,
     image_option,
     input_option,
     machine_options,
@@ -32,6 +33,7 @@ from .options import (
 )
 from .output import Output
 from .progress import ProgressBar
+from .report import report
 from .sweep import sweep
 
 
@@ -49,6 +51,7 @@ def command_line() -> None:
 @program_options
 @run_options
 @click.option("-o", "--output", metavar="FILE.npz", help="Write the outputs, under their names.")
+@html_option
 @machine_options
 def run(**options: Any) -> None:
     """Run a program or an ONNX model.
@@ -84,6 +87,7 @@ _pattern_option = partial(_option_of, Machine.traffic)
 @param_option
 @mapping_option
 @click.option("-o", "--output", metavar="FILE.onnx", help="Write the trained model.")
+@html_option
 @machine_options
 def train(no_shuffle: bool, **options: Any) -> None:
     """Train a model on the machine, by gradient descent.
@@ -106,6 +110,7 @@ def train(no_shuffle: bool, **options: Any) -> None:
 @_pattern_option("messages", "PER_NODE", "How many each node sends.")
 @click.option("--replay", metavar="FILE.csv", help="Send its rows: time_ns,source,target,bytes.")
 @click.option("--deliveries", metavar="FILE.csv", help="Repeat those rows with delivered_ps.")
+@html_option
 @machine_options
 def traffic(replay: str | None, deliveries: str | None, **options: Any) -> None:
     """Load the fabric with a pattern or recorded messages."""
@@ -121,6 +126,7 @@ def traffic(replay: str | None, deliveries: str | None, **options: Any) -> None:
     _simulate(Machine.replay, {**options, "messages": replay, "deliveries": deliveries})
 
 
+command_line.add_command(report)
 command_line.add_command(sweep)
 
 

@@ -132,6 +132,10 @@ run_options = _all_of(
     click.option("--max-time", metavar="TIME", help="Fail at this simulated time, such as 20us."),
 )
 
+html_option = click.option(
+    "--html", metavar="FILE", help="Write a page that shows where the time and the traffic went."
+)
+
 image_option = click.option(
     "-o", "--output", metavar="FILE.nmx", help="Write the image, which `run` accepts."
 )

@@ -11,6 +11,7 @@ from .cost import cost_lines
 from .curve import curve_findings, curve_lines
 from .document import plain
 from .figures import figure_lines, shown
+from .layers import LAYER_TITLES, costliest, layer_cells
 from .ranks import describe_ranks
 from .text import (
     LABEL_WIDTH,
@@ -35,7 +36,7 @@ MOST_FAULTS = 4
 
 def summary(result: Result) -> str:
     """The text that the command prints."""
-    if "pattern" in result.request and "curve" in result.result:
+    if result.has_curve:
         heading = [title(result.machine, result.request)]
         bottleneck = _busiest_link(result, f"at load {result.result['counted_load']:g}, ")
         findings = curve_findings(result.result) + bottleneck
@@ -148,24 +149,11 @@ def _shares_of_time(result: Result) -> list[str]:
 def _layers(layers: list[Layer]) -> list[str]:
     if not layers:
         return []
-    by_cost = sorted(layers, key=lambda each: -(each.compute_ps + each.transfer_ps + each.wait_ps))
-    costliest = {layer.name for layer in by_cost[:MOST_LAYERS]}
-    rows = [
-        (
-            layer.name,
-            *map(duration, (layer.compute_ps, layer.transfer_ps, layer.wait_ps)),
-            amount(layer.macs),
-            f"{layer.lane_use:.0%}",
-            size(layer.traffic.payload_bytes),
-        )
-        for layer in layers
-        if layer.name in costliest
-    ]
+    rows = [layer_cells(layer) for layer in costliest(layers, MOST_LAYERS)]
     note = "Times are summed over nodes."
     if len(layers) > len(rows):
         note += f" The {len(rows)} costliest of {len(layers):,} layers; --json has all."
-    titles = ("Layer", "Compute", "Transfer", "Wait", "MACs", "Lanes", "Sent")
-    return [*table(titles, rows), note]
+    return [*table(LAYER_TITLES, rows), note]
 
 
 def _values(result: Result) -> list[str]:

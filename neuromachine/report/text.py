@@ -61,12 +61,12 @@ def entry(label: str, text: str, indent: int = LABEL_WIDTH) -> list[str]:
 
 
 def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    """Names on the left, _shortened to fit, and figures on the right."""
+    """Names on the left, shortened to fit, and figures on the right."""
     grid = [[printable(cell) for cell in row] for row in (titles, *rows)]
     first, *widths = (max(map(len, column)) for column in zip(*grid, strict=True))
     room = min(first, max(WIDTH - sum(widths) - 2 * len(widths), 10))
     return [
-        "  ".join([_shortened(name, room).ljust(room), *map(str.rjust, cells, widths)])
+        "  ".join([shortened(name, room).ljust(room), *map(str.rjust, cells, widths)])
         for name, *cells in grid
     ]
 
@@ -75,7 +75,7 @@ def paragraphs(*blocks: list[str]) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _shortened(name: str, room: int) -> str:
+def shortened(name: str, room: int) -> str:
     """The ends of a layer's name tell the most."""
     head = (room - 1) // 3
     return name if len(name) <= room else f"{name[:head]}…{name[head + 1 - room :]}"

@@ -83,6 +83,12 @@ def link_name(links: Links, row: int) -> str:
     return " → ".join("host" if end == HOST else str(end) for end in ends)
 
 
+def solving_bytes(links: Links) -> NDArray[np.float64]:
+    """Each link's bytes, less those of loading where the result tells them apart."""
+    loading = 0 if links.load_busy_ps is None else links.load_busy_ps
+    return np.array(links.bytes * (1 - loading / np.maximum(links.busy_ps, 1))).round()
+
+
 def peak_macs_per_s(settings: Settings) -> float:
     """Of one node."""
     unit = Unit(settings)

@@ -45,6 +45,7 @@ class Verdict(Struct, frozen=True):
 class Limit(Struct, frozen=True):
     """The busiest of one kind of part."""
 
+    kind: str
     cause: Cause
     part: str
     share: float
@@ -54,9 +55,8 @@ def judge(result: Result) -> Verdict:
     usage = Usage(result)
     top, *others = sorted(limits(usage), key=lambda limit: -limit.share)
     cause = top.cause if top.share >= NEAR else _cause_of_waiting(usage, top)
-    if "pattern" in result.request:  # Below saturation, the fabric takes whatever is offered.
-        saturated = result.result.get("saturated") or result.result.get("saturation_load")
-        cause = "link" if saturated else "offer"
+    if "pattern" in result.request:
+        cause = "link" if _is_overloaded(usage, top) else "offer"
     finding = _finding(usage, cause, top, others)
     advice = " ".join(filter(None, [_advice(usage, cause, top), _about_loading(result)]))
     return Verdict(cause, top.share, HEADLINES[cause], finding, advice)
@@ -68,12 +68,12 @@ def limits(usage: Usage) -> list[Limit]:
     host = "the host's link"
     if result.host_links is not None:
         host = f"link {link_name(result.host_links, int(usage.host_links.argmax()))}"
-    found = [_busiest_node(usage), Limit("host", host, float(usage.host_links.max()))]
+    found = [_busiest_node(usage), Limit("Host", "host", host, float(usage.host_links.max()))]
     if len(usage.links):
-        row = int(usage.links.argmax())
-        found.append(Limit("link", f"link {link_name(result.links, row)}", float(usage.links[row])))
+        link = f"link {link_name(result.links, int(usage.links.argmax()))}"
+        found.append(Limit("Busiest link", "link", link, float(usage.links.max())))
     if usage.interface:
-        found.append(Limit("link", "a node's interface", usage.interface))
+        found.append(Limit("Interface", "link", "a node's interface", usage.interface))
     return found
 
 
@@ -81,7 +81,19 @@ def _busiest_node(usage: Usage) -> Limit:
     nodes, node = usage.result.nodes, int(usage.nodes.argmax())
     share = float(usage.nodes[node])
     cause: Cause = "compute" if nodes.compute_ps[node] >= nodes.control_ps[node] else "processor"
-    return Limit("imbalance" if usage.nodes.mean() < EVEN * share else cause, f"node {node}", share)
+    if usage.nodes.mean() < EVEN * share:
+        cause = "imbalance"
+    return Limit("Busiest node", cause, f"node {node}", share)
+
+
+def _is_overloaded(usage: Usage, top: Limit) -> bool:
+    """A pattern too short to be called saturated may still give a link more than it can take."""
+    request, figures = usage.result.request, usage.result.result
+    if usage.result.has_curve:
+        return figures["saturation_load"] is not None
+    wire_ps = request["messages"] * request["bytes"] * usage.result.machine.link.byte_ps
+    outlasts_offer = top.share * usage.span_ps > wire_ps / request["load"]
+    return bool(figures["saturated"] or (outlasts_offer and top.share >= NEAR))
 
 
 def _cause_of_waiting(usage: Usage, top: Limit) -> Cause:
@@ -115,8 +127,8 @@ def _finding(usage: Usage, cause: Cause, top: Limit, others: list[Limit]) -> str
         return "No node worked, and no link was used."
     busy = f"busy for {percent(top.share)} of {usage.period}"
     if "pattern" in result.request:
-        state = "The fabric is saturated" if cause == "link" else "The fabric keeps up"
-        if "counted_load" in figures:
+        state = "The fabric falls behind the offer" if cause == "link" else "The fabric keeps up"
+        if result.has_curve:
             busy += f" at load {number(figures['counted_load'])}"
             if cause == "link":
                 state = f"The fabric saturates at load {figures['saturation_load']:.3g}"
@@ -147,7 +159,7 @@ def _advice(usage: Usage, cause: Cause, top: Limit) -> str:
             return "A higher node.clock_mhz, a lower node.message_cycles, or fewer, larger steps."
         case "imbalance":
             return f"Even shares of the work{mapping} Failing that, a higher {_clock(result)}."
-        case "link" if "interface" in top.part:
+        case "link" if top.kind == "Interface":
             return (
                 "link.ports=all, a higher link.injection_mb_s or a lower link.injection_setup_ns."
             )

@@ -10,6 +10,8 @@ from neuromachine.isa.image import Array
 from neuromachine.machine import Settings
 
 if TYPE_CHECKING:
+    from pandas import DataFrame  # type: ignore[import-untyped]
+
     from neuromachine.report.verdict import Verdict
 
 Column: TypeAlias = NDArray[np.int64]
@@ -192,6 +194,11 @@ class Result(Struct, frozen=True, eq=False):
     price: Price | None = None
     host_links: Links | None = None
 
+    @property
+    def has_curve(self) -> bool:
+        """Whether `result` holds a latency-load curve."""
+        return "pattern" in self.request and "curve" in self.result
+
     # Reports are a later stage, so they are imported only when one is asked for.
 
     @property
@@ -200,3 +207,14 @@ class Result(Struct, frozen=True, eq=False):
         from neuromachine.report.verdict import judge
 
         return judge(self)
+
+    def table(self, name: str) -> "DataFrame":
+        """For pandas: `nodes`, `links`, `host_links`, `layers`, `matrix`, `timeline` or `curve`."""
+        from neuromachine.report.frames import frame
+
+        return frame(self, name)
+
+    def _repr_html_(self) -> str:
+        from neuromachine.report.page import notebook_cell
+
+        return notebook_cell(self)
