@@ -1,6 +1,7 @@
 """Each shipped solver on its own example, at a small and a large size, on the reference machine."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from harness import BUILD, neuromachine, print_table
@@ -19,6 +20,12 @@ SIZES = {
     "adaptive-filter": ("n=4096", "n=1000000 taps=64"),
     "poisson": ("n=64", "n=512"),
     "fourier": ("n=64", "n=2048"),
+    "vote": ("network=8-8-1", "network=16-256-64-8"),
+    "drift": ("network=3-3-1", "network=10-16-8-1"),
+    "stuck-at": ("network=8-8-1", "network=16-64-16-1"),
+    "localise": ("network=8-8-1", "network=14-16-8-1"),
+    "short-test": ("network=8-8-1", "network=16-64-16-1"),
+    "watchdog": ("network=4-4-1", "network=10-8-4-1"),
 }
 FACTS = 32
 
@@ -31,8 +38,10 @@ def main() -> None:
 def _rows() -> Iterator[list[str]]:
     for program, sizes in SIZES.items():
         for size in sizes:
-            options = _logic_inputs(size) if program == "trace-logic" else _parameters(size)
-            result = neuromachine("run", program, *options)
+            options = _logic_inputs if program == "trace-logic" else _parameters
+            if size.startswith("network="):
+                options = _network_inputs
+            result = neuromachine("run", program, *options(size))
             yield [
                 program,
                 size,
@@ -45,6 +54,16 @@ def _rows() -> Iterator[list[str]]:
 
 def _parameters(size: str) -> list[str]:
     return [word for setting in size.split() for word in ("--param", setting)]
+
+
+def _network_inputs(size: str) -> list[str]:
+    """A random threshold network of these widths, whose neurons fire in half of the cases."""
+    widths, random = map(int, size.removeprefix("network=").split("-")), np.random.default_rng(0)
+    weights = [random.normal(size=(neurons, inputs)) for inputs, neurons in pairwise(widths)]
+    layers = {f"layer{k}": np.c_[w, w.sum(axis=1) / 2] for k, w in enumerate(weights, 1)}
+    BUILD.mkdir(parents=True, exist_ok=True)
+    np.savez(BUILD / "network.npz", **layers)
+    return ["--input", str(BUILD / "network.npz")]
 
 
 def _logic_inputs(size: str) -> list[str]:

@@ -120,6 +120,28 @@ class Tree:
         return left
 
 
+class FullTree(Tree):
+    """A tree that mends every error, for which it needs a budget of one less than the samples."""
+
+    def grow(self, samples: Samples) -> None:
+        """The order of the splits makes no difference, so none has to search for the worst row."""
+        code, growth, row = self.code, _Growth(self, samples), self.code.variable(0)
+        with code.forever():
+            with code.when(code.load(growth.mendable[row]), ">", 0):
+                growth.split(row)
+            row += 1
+            code.leave_if(row, ">", 2 * self.size)
+
+    def predict(self, rows: nm.Share, points: nm.View) -> nm.View:
+        """The loop is counted, so that it also ends on a node whose arithmetic fails."""
+        code, at = self.code, rows.tensor(dtype="int32")
+        code.copy(at, 0)
+        with code.repeat(self.size):
+            self._descend(rows, points, at)
+        code.gather(at, self.label, at)
+        return at
+
+
 class _Growth:
     """What growing needs besides the tree.
 

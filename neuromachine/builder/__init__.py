@@ -11,7 +11,7 @@ from .matrix import Matrix
 from .parameters import Count, Fraction, Positive, ProperFraction, Rows, Side, Whole
 from .problem import Input, take_inputs
 from .processor import Variable
-from .shares import Share
+from .shares import Share, Split
 from .text import Text
 from .tiles import Tiles
 
@@ -30,6 +30,7 @@ __all__ = [
     "Rows",
     "Share",
     "Side",
+    "Split",
     "Text",
     "Tiles",
     "Variable",
