@@ -19,8 +19,16 @@ _Message = tuple[int, int, int | None, int, int, int, bytes]
 NEVER: int
 CLOCK_ENDS: str
 NEEDS_VALUES: str
+BY_FAULT: int
 
 def count_hops(neighbours: _Column) -> NDArray[np.int16]: ...
+def spread(neighbours: _Column, roots: _Column) -> _Column: ...
+
+class Damage:
+    def check_deaths(self, before: int) -> int: ...
+
+class Retries:
+    count: int
 
 class Border:
     sent_bytes: int
@@ -91,6 +99,7 @@ class Requests:
 
 class Sources:
     total_latency_ps: int
+    def confine(self, living: _Column) -> None: ...
     def start_pattern(
         self,
         partners: _Column,
@@ -132,6 +141,8 @@ class Engine:
     border: Border
     fabric: Fabric
     nodes: Nodes
+    damage: Damage | None
+    retries: Retries | None
     memory: Memory
     interpreter: Interpreter
     requests: Requests

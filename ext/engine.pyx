@@ -37,15 +37,19 @@ include "engine/fabric.pxi"
 include "engine/reassembly.pxi"
 include "engine/dispatcher.pxi"
 include "engine/handshakes.pxi"
+include "engine/detours.pxi"
+include "engine/retries.pxi"
 include "wormhole/buffers.pxi"
 include "wormhole/allocators.pxi"
 include "wormhole/routes.pxi"
 include "wormhole/switches.pxi"
 include "wormhole/terminals.pxi"
+include "wormhole/bypasses.pxi"
 include "wormhole/pipeline.pxi"
 include "engine/views.pxi"
 include "engine/decoder.pxi"
 include "engine/nodes.pxi"
+include "engine/damage.pxi"
 include "engine/memory.pxi"
 include "engine/crossbars.pxi"
 include "engine/defects.pxi"
@@ -80,6 +84,8 @@ cdef class Engine:
     cdef Reassembly reassembly
     cdef Wormhole wormhole
     cdef readonly Nodes nodes
+    cdef readonly Damage damage  # None if no link is cut and no node dies.
+    cdef readonly Retries retries  # None if no link spoils packets.
     cdef readonly Memory memory
     cdef readonly Interpreter interpreter
     cdef readonly Requests requests
@@ -100,11 +106,13 @@ cdef class Engine:
         self.border = Border(self.queue, self.pool, owners, ranks.index)
         self.fabric = Fabric(self, settings, wiring, seed)
         self.reassembly = Reassembly(self)
-        if not settings.link.is_plain:
+        self.nodes = Nodes(self, settings)
+        self.damage = Damage(self, settings, wiring.damage) if wiring.damage else None
+        self.retries = Retries(self, wiring, seed) if wiring.errors else None
+        if not settings.link.is_plain or wiring.damage or wiring.errors:
             self.fabric.dispatcher = Dispatcher(self, settings)
         if settings.link.switching == "wormhole":
             self.wormhole = Wormhole(self, settings)
-        self.nodes = Nodes(self, settings)
         self.memory = Memory(self, settings, timing_only)
         self.interpreter = Interpreter(self, settings, seed, timing_only, ranks.count > 1)
         self.requests = Requests(self, settings)

@@ -4,6 +4,7 @@ from neuromachine.isa.errors import InputError, NeuromachineError, unknown
 
 __all__ = [
     "DeadlockError",
+    "FaultError",
     "InputError",
     "MachineError",
     "NeuromachineError",
@@ -20,6 +21,10 @@ class MachineError(NeuromachineError):
 
 class DeadlockError(MachineError):
     """No event remains, and nodes are still waiting."""
+
+
+class FaultError(MachineError):
+    """A node that the run needs is dead, or cannot be reached."""
 
 
 class TimeLimitError(MachineError):

@@ -1,5 +1,5 @@
 # Packets that need more than the fabric's short path gives them: a choice of routes or networks,
-# links of different speeds, a limit on injection, or acknowledged bytes. Each is a record here.
+# links of different speeds, a limit on injection, acknowledged bytes, or faults. Each is a record.
 
 cdef struct Packet:
     Message header  # Its message's, but with the packet's own number.
@@ -8,6 +8,8 @@ cdef struct Packet:
     int32_t wire_bytes
     int32_t port  # The port that waits for it to leave its first link, or -1.
     bint is_ejected  # Whether it has had its turn at its target's one port.
+    int32_t epoch  # This and `detour_hops` are for going round faults.
+    int32_t detour_hops
 
 
 # When a node can next put a packet into the fabric, and take one from each network.
@@ -23,6 +25,8 @@ cdef class Dispatcher:
     cdef MessagePool pool
     cdef Reassembly reassembly
     cdef Handshakes handshakes  # None if links do not acknowledge.
+    cdef Detours detours  # None without cut links and dead nodes.
+    cdef Retries retries
     cdef bint adaptive, valiant, one_port, wormhole
     cdef int* choices
     cdef Interface* interfaces  # Indexed by node id.
@@ -34,6 +38,8 @@ cdef class Dispatcher:
         self.fabric, self.router, self.pool = engine.fabric, engine.fabric.router, engine.pool
         self.reassembly = engine.reassembly
         self.handshakes = None if link.acknowledge == "none" else Handshakes(engine, self, link)
+        self.detours = None if engine.damage is None else Detours(engine, self)
+        self.retries = engine.retries
         self.adaptive, self.valiant = link.routing == "adaptive", link.routing == "valiant"
         self.wormhole = link.switching == "wormhole"
         self.choices = <int*>engine.arena.allocate(self.fabric.degree * sizeof(int))
@@ -87,6 +93,7 @@ cdef class Dispatcher:
         cdef int64_t payload = min(message.size - port.sent_bytes, self.fabric.packet_bytes)
         cdef Packet* packet = self.new_packet(message)
         packet.tail_ps, packet.waypoint, packet.port = now, message.target, link
+        packet.epoch = UNPLANNED
         packet.wire_bytes = max(payload + self.fabric.header_bytes, 1)
         packet.is_ejected = not (self.one_port and is_between_nodes(message))
         port.sent_bytes += payload
@@ -94,8 +101,10 @@ cdef class Dispatcher:
         message.number += 1
         if self.valiant and is_between_nodes(message):
             packet.waypoint = self.router.waypoint(message.source, packet.header.number)
+        if message.purpose == SHARED_BLOCK:
+            packet.waypoint = self.fabric.vertices[message.target].node
         if message.source == HOST:
-            return self.transmit(packet, HOST, link, now)
+            return self.dispatch(packet, HOST, now)
 
         cdef int64_t* free_at = &self.interfaces[message.source].injection_free_at
         cdef int64_t start = max(now, free_at[0])
@@ -110,29 +119,38 @@ cdef class Dispatcher:
 
     cdef int dispatch(self, Packet* packet, int32_t node, int64_t now) except -1:
         """Send on a packet that is ready at a node."""
-        if packet.header.purpose == SHARED_BLOCK:
-            return self.branch(packet, node, now)
-        if not is_between_nodes(&packet.header):
-            return self.transmit(packet, node, self.fabric.route(node, packet.header.target), now)
         if packet.waypoint == node:
-            packet.waypoint = packet.header.target
-        return self.transmit(packet, node, self.choose(packet, node, now), now)
+            if packet.header.purpose == SHARED_BLOCK:
+                return self.branch(packet, node, now)
+            packet.waypoint, packet.epoch = packet.header.target, UNPLANNED
+        if self.detours is not None:
+            return self.detours.send_on(packet, node, now)
+        return self.transmit(packet, node, self.next_link(packet, node, now), now)
 
-    cdef inline Py_ssize_t choose(self, const Packet* packet, int32_t node, int64_t now) noexcept:
-        """Dimension order's link or, if routing adapts, the one that gets it across first."""
+    cdef inline Py_ssize_t next_link(
+        self, const Packet* packet, int32_t node, int64_t now
+    ) except -2:
+        """Dimension order's link or, if routing adapts, the one that gets it across first.
+
+        Returns -1 if faults leave adaptive routing no choice.
+        """
+        if not is_between_nodes(&packet.header):
+            return self.fabric.route(node, packet.waypoint)
         cdef Py_ssize_t origin = self.fabric.first_link_of(node), best = 0
         cdef int64_t across, earliest = 0
         cdef Link* link
         cdef int count = self.router.minimal_ports(
             node, packet.waypoint, packet.header.network, self.choices
         )
+        if self.adaptive and self.detours is not None:
+            count = self.detours.keep_open(node, packet.waypoint, self.choices, count, now)
         for choice in range(count if self.adaptive else 0):
             link = &self.fabric.links[origin + self.choices[choice]]
             across = max(now, link.free_at) + duration(link.byte_period, packet.wire_bytes)
             across += link.latency_ps
             if choice == 0 or across < earliest:
                 best, earliest = choice, across
-        return origin + self.choices[best]
+        return origin + self.choices[best] if count else -1
 
     cdef int branch(self, Packet* packet, int32_t node, int64_t now) except -1:
         cdef const Vertex* vertices = self.fabric.vertices
@@ -140,10 +158,9 @@ cdef class Dispatcher:
         cdef Packet* copy
         cdef int64_t child
         for child in range(vertex.first_child, vertex.end_of_children):
-            copy = self.new_packet(&packet.header)
-            copy[0] = packet[0]
-            copy.header.target = child
-            self.transmit(copy, node, self.fabric.first_link_of(node) + vertices[child].port, now)
+            copy = self.copy_packet(packet, 0)
+            copy.header.target, copy.waypoint, copy.epoch = child, vertices[child].node, UNPLANNED
+            self.dispatch(copy, node, now)
         self.pool.give_back(&packet.header)
         return 0
 
@@ -151,6 +168,10 @@ cdef class Dispatcher:
         cdef Link* link = &self.fabric.links[number]
         cdef int64_t start = max(now, link.free_at)
         cdef Event use
+        if self.retries is not None and self.handshakes is None:
+            wire_ps = duration(link.byte_period, packet.wire_bytes)
+            start += self.retries.delay_ps(link, &packet.header, packet.wire_bytes, wire_ps)
+            link.free_at = start
         use.time, use.wire_bytes, use.account = now, packet.wire_bytes, packet.header.account
         self.fabric.occupy(link, &use)
         if self.handshakes is not None:
@@ -166,12 +187,10 @@ cdef class Dispatcher:
         cdef const Vertex* vertex
         cdef bint has_arrived
         packet.tail_ps = ready
-        if packet.port >= 0:
-            self.release(packet.port, end)
-            packet.port = -1
+        self.leave_port(packet, end)
         if header.purpose == SHARED_BLOCK:
             vertex = &self.fabric.vertices[header.target]
-            has_arrived = vertex.first_child == vertex.end_of_children
+            has_arrived = link.target == vertex.node and vertex.first_child == vertex.end_of_children
         else:
             has_arrived = link.target == header.target == packet.waypoint
         if has_arrived and is_block(header):
@@ -191,8 +210,16 @@ cdef class Dispatcher:
             free_at[0] = max(now, free_at[0] + duration(self.link_period, packet.wire_bytes))
             if free_at[0] > now:
                 return self.move(packet, free_at[0], DELIVERIES, ADD_PACKET, header.target, -1)
+        if self.detours is not None and self.detours.damage.is_dead(header.target, now):
+            return self.detours.give_up(packet, header.target, now)
         self.reassembly.add_packet(header.source, header.target, header.network, header.number, now)
         self.pool.give_back(header)
+        return 0
+
+    cdef inline int leave_port(self, Packet* packet, int64_t end) except -1:
+        if packet.port >= 0:
+            self.release(packet.port, end)
+            packet.port = -1
         return 0
 
     cdef int release(self, Py_ssize_t link, int64_t end) except -1:
@@ -219,6 +246,13 @@ cdef class Dispatcher:
         header[0] = message[0]
         header.stored = sizeof(Packet) - sizeof(Message)
         return <Packet*>header
+
+    cdef Packet* copy_packet(self, const Packet* packet, size_t spare_bytes) except NULL:
+        cdef int64_t stored = sizeof(Packet) - sizeof(Message) + spare_bytes
+        cdef Packet* copy = <Packet*>self.pool.take(stored)
+        copy[0] = packet[0]
+        copy.header.stored = stored
+        return copy
 
 
 cdef inline bint is_between_nodes(const Message* message) noexcept:

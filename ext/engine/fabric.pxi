@@ -38,6 +38,8 @@ cdef struct Vertex:
     int64_t port  # The parent's port that leads here or, for a root, the host link's number.
     int64_t first_child
     int64_t end_of_children
+    int64_t node
+    int64_t is_receiver  # Or does it only pass the block on?
 
 
 @cython.final

@@ -23,12 +23,13 @@ cdef struct Wire:
 cdef class Handshakes:
     cdef Fabric fabric
     cdef Dispatcher dispatcher
+    cdef Damage damage
     cdef Wire* wires  # One for each link.
     cdef int64_t turnaround_ps
     cdef bint overlapped
 
     def __cinit__(self, Engine engine, Dispatcher dispatcher, link):
-        self.fabric, self.dispatcher = engine.fabric, dispatcher
+        self.fabric, self.dispatcher, self.damage = engine.fabric, dispatcher, engine.damage
         self.wires = <Wire*>engine.arena.allocate(self.fabric.link_count * sizeof(Wire))
         self.turnaround_ps, self.overlapped = link.turnaround_ps, link.acknowledge == "overlapped"
 
@@ -51,9 +52,32 @@ cdef class Handshakes:
     cdef int start_packet(self, int32_t node, Py_ssize_t link, int64_t now) except -1:
         cdef Wire* wire = &self.wires[link]
         wire.since, wire.bytes_left = now, wire.first.wire_bytes
+        if self.dispatcher.retries is not None:
+            self.add_retries(wire, &self.fabric.links[link])
         if not wire.has_told:
             self.tell(node, link, True, now)
         return self.plan_end(node, link)
+
+    cdef void add_retries(self, Wire* wire, Link* link) noexcept:
+        cdef int64_t size = wire.first.wire_bytes, wire_ps = duration(link.byte_period, size)
+        cdef int64_t spoilt = self.dispatcher.retries.spoil(link, &wire.first.header, size, wire_ps)
+        wire.since += duration(Period(2 * link.latency_ps, 1), spoilt)
+        wire.bytes_left += spoilt * size
+
+    cdef int turn_all_back(self, int32_t node, Py_ssize_t link, int64_t now) except -1:
+        """Empty the queue of a link that is cut. Its packets were counted as they joined it."""
+        cdef Wire* wire = &self.wires[link]
+        cdef Link* counts = &self.fabric.links[link]
+        cdef Packet* packet
+        while wire.first != NULL:
+            packet, wire.first = wire.first, <Packet*>wire.first.header.next
+            counts.packets -= 1
+            counts.bytes -= packet.wire_bytes
+            counts.busy_ps -= duration(counts.byte_period, packet.wire_bytes)
+            self.fabric.accounts[packet.header.account].packet_hops -= 1
+            self.fabric.accounts[packet.header.account].wire_bytes -= packet.wire_bytes
+            self.dispatcher.detours.turn_back(packet, node, now)
+        return 0
 
     cdef int end_packet(self, int32_t node, Py_ssize_t link, int64_t now) except -1:
         cdef Wire* wire = &self.wires[link]
@@ -62,6 +86,8 @@ cdef class Handshakes:
             return 0  # The pace has changed since this was planned.
         wire.first = <Packet*>packet.header.next
         self.dispatcher.cross(packet, &self.fabric.links[link], now, now)
+        if self.damage is not None and self.damage.cut_of(node, link) <= now:
+            self.turn_all_back(node, link, now)
         if wire.first != NULL:
             return self.start_packet(node, link, now)
         return self.tell(node, link, False, now)

@@ -18,14 +18,22 @@ cdef class Sources:
     cdef int64_t others, size, slot_ps
     cdef double least_slots, slot_scale
     cdef uint64_t partner_odds  # Out of 2^32.
-    cdef bint rotates
+    cdef bint rotates, has_dead
+    cdef const int64_t[::1] living, places  # If some nodes are dead: the rest, and where each is.
+    cdef Damage damage
     cdef const int64_t[:, ::1] rows
     cdef int64_t[::1] delivered_ps
 
     def __cinit__(self, Engine engine):
         self.fabric, self.queue, self.pool = engine.fabric, engine.queue, engine.pool
+        self.damage = engine.damage
         self.others = engine.nodes.count - 1
         self.table = <Source*>engine.per_node(sizeof(Source))
+
+    def confine(self, living):
+        """Keep a pattern's random targets to these nodes."""
+        self.places = np.searchsorted(living, np.arange(self.others + 1))
+        self.living, self.others, self.has_dead = living, len(living) - 1, True
 
     def start_pattern(
         self, const int64_t[::1] partners, double partner_share, bint rotates, int64_t messages,
@@ -35,7 +43,8 @@ cdef class Sources:
 
         A node sends `partner_share` of its messages to its partner, and the rest to the other
         nodes: in turn if `rotates`, else at random. It never sends to itself, so with a share
-        of 1 it may be silent. Gaps are whole slots of `slot_ps`.
+        of 1 it may be silent, as one whose partner is negative always is.
+        Gaps are whole slots of `slot_ps`.
         """
         cdef int64_t first_stop = END_OF_TIME, last_stop = 0, time, number
         cdef int32_t node
@@ -43,7 +52,7 @@ cdef class Sources:
         self.set_gaps(mean_gap_ps / slot_ps, slot_ps)
         self.partner_odds = <uint64_t>(partner_share * 2.0**32)
         for node in self.fabric.own_nodes:
-            if partner_share == 1 and partners[node] == node:
+            if partners[node] < 0 or partner_share == 1 and partners[node] == node:
                 continue
             self.table[node] = Source(0, messages, node_key(seed, node), partners[node], 0)
             self.table[node].gap_ps = self.gap(node, 1)
@@ -112,10 +121,11 @@ cdef class Sources:
         cdef uint64_t bits = draw(source.key, 2 * number + 1)
         if <uint32_t>bits < self.partner_odds and source.partner != node:
             return source.partner
-        cdef int64_t other = node + 1 + (
+        cdef int64_t other = (self.places[node] if self.has_dead else node) + 1 + (
             number % self.others if self.rotates else <int64_t>((bits >> 32) * self.others >> 32)
         )
-        return other - (other > self.others) * (self.others + 1)
+        other -= (other > self.others) * (self.others + 1)
+        return self.living[other] if self.has_dead else other
 
     cdef inline int offer(self, int32_t node, int64_t now) except -1:
         cdef Source* source = &self.table[node]
@@ -125,6 +135,8 @@ cdef class Sources:
         if replays:
             message = self.pool.compose(SYNTHETIC, node, self.rows[row, 1], self.rows[row, 2], 0)
             message.network = self.rows[row, 3]
+            if self.damage is not None:  # A message to its own node meets no link.
+                self.damage.check_sender(node, now)
         else:
             message = self.pool.compose(SYNTHETIC, node, self.target(node, row), self.size, 0)
         message.reference = row

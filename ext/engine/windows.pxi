@@ -67,6 +67,8 @@ cdef class Windows:
             deferred_end=engine.interpreter.earliest_deferred(),
         )
         self.exchange(&times)
+        if engine.damage is not None and times.start < END_OF_TIME:
+            engine.damage.check_deaths(min(times.start, engine.interpreter.max_time_ps + 1))
         self.are_over = times.start >= self.horizon or times.failure < times.start
         for parcel in self.received:
             self.border.admit(cover_of(parcel), engine.queue.limit)

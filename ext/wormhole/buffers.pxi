@@ -27,6 +27,7 @@ cdef struct Worm:
     int32_t port  # That by which it left the last switch, or -1 at the start of a leg.
     uint32_t channels  # Those that it could take there.
     bint first_leg
+    bint is_astray  # Whether a fault has made it leave its route.
 
 
 cdef struct Line:

@@ -8,6 +8,8 @@ cdef class Wormhole:
     cdef Switches switches
     cdef Terminals terminals
     cdef WormRoutes routes
+    cdef Bypasses bypasses
+    cdef Retries retries
     cdef Account* accounts
     cdef ChannelAllocator allocator
     cdef Contest outputs, inputs
@@ -17,6 +19,7 @@ cdef class Wormhole:
         self.switches = Switches(engine, settings)
         self.routes = WormRoutes(engine.fabric.router, settings)
         self.terminals = Terminals(engine, self.switches, settings.link)
+        self.bypasses, self.retries = self.terminals.bypasses, engine.retries
         self.accounts = engine.accounts
         # Winning the crossing takes a cycle. A faster router does the other stages in that one.
         cdef int64_t spare = settings.link.router_cycles - 1
@@ -69,6 +72,8 @@ cdef class Wormhole:
         cdef int64_t retry = END_OF_TIME
         if inlet.flits_left == 0:
             self.route(max(switch.id, HOST), inlet)
+            if self.bypasses is not None:
+                self.avoid_faults(switch.id, inlet, cycle * self.switches.cycle_ps)
             if self.routing_cycles:
                 inlet.due = cycle + self.routing_cycles
                 return inlet.due
@@ -92,6 +97,13 @@ cdef class Wormhole:
             inlet.out_port = self.switches.host_port
         else:
             self.routes.route(inlet, worm, node)
+
+    cdef void avoid_faults(self, int32_t node, Inlet* inlet, int64_t now) noexcept:
+        if self.bypasses.ends_leg(<Worm*>inlet.worms.first, node) or (
+            inlet.out_port < self.switches.host_port and self.bypasses.is_blocked(inlet, node, now)
+        ):
+            inlet.out_port, inlet.out_channels = self.switches.local_port, self.routes.all_channels
+            inlet.adaptive_ports = 0
 
     cdef int64_t seek_adaptively(self, Switch* switch, Inlet* inlet, int64_t cycle) noexcept:
         """Ask for the empty channels of the port that has most. Returns when the first is empty.
@@ -138,10 +150,12 @@ cdef class Wormhole:
             add_cycle(&outlet.credits, arrival + credit_cycles(outlet))
             if inlet.flits_left == 0:
                 inlet.worms.first = worm.header.next
-                self.terminals.eject(worm, arrival)
+                self.terminals.eject(worm, max(switch.id, HOST), arrival)
         elif inlet.head_waits:
             inlet.worms.first, inlet.head_waits = worm.header.next, False
             self.count(outlet.gate.link, worm)
+            if self.retries is not None:
+                arrival += self.retry(outlet.gate, worm, cycle)
             self.switches.send_flit(outlet, arrival, worm)
         else:
             self.switches.send_flit(outlet, arrival, NULL)
@@ -150,6 +164,15 @@ cdef class Wormhole:
         else:
             self.release(inlet)
         return 0
+
+    cdef int64_t retry(self, Gate* gate, const Worm* worm, int64_t cycle) except -1:
+        """Hold a link for a packet's spoilt tries. Returns the cycles by which its head is late."""
+        cdef int64_t wire_ps = duration(Period(gate.flit_ps, 1), worm.flits)
+        cdef int64_t delay = self.retries.delay_ps(gate.link, &worm.header, worm.wire_bytes, wire_ps)
+        if delay:
+            delay = self.switches.cycle_at(delay)
+            self.switches.hold(gate, cycle + 1, delay * self.switches.cycle_ps)
+        return delay
 
     cdef inline void release(self, Inlet* inlet) noexcept:
         inlet.outlet.gate.free_channels |= inlet.outlet.bit

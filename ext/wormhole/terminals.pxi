@@ -5,11 +5,13 @@ cdef class Terminals:
     cdef Switches switches
     cdef Fabric fabric
     cdef Reassembly reassembly
+    cdef Bypasses bypasses  # None without cut links and dead nodes.
     cdef bint valiant
     cdef int64_t setup_ps
 
     def __cinit__(self, Engine engine, Switches switches, link):
         self.switches, self.fabric, self.reassembly = switches, engine.fabric, engine.reassembly
+        self.bypasses = None if engine.damage is None else Bypasses(engine)
         self.valiant, self.setup_ps = link.routing == "valiant", link.injection_setup_ps
 
     cdef int accept(self, int32_t node, Message* message, int64_t now) except -1:
@@ -19,7 +21,7 @@ cdef class Terminals:
         if node == HOST:
             node -= self.fabric.first_link(message) // 2
         cdef Switch* switch = self.switches.at(node)
-        if message.purpose != SHARED_BLOCK or node <= HOST:
+        if message.purpose != SHARED_BLOCK or node <= HOST or is_astray(message):
             enqueue(&switch.waiting, message)
         else:
             vertex = &self.fabric.vertices[message.target]
@@ -42,7 +44,9 @@ cdef class Terminals:
         if switch.flits_left == 0:
             outlet, head = switch.injecting, self.cut_packet(switch)
             switch.flits_left = head.flits
-            if head.header.purpose != SHARED_BLOCK or switch.id <= HOST:  # Not a node's copy.
+            if self.bypasses is not None and not head.is_astray:
+                self.bypasses.check_entry(head, switch.id, cycle * self.switches.cycle_ps)
+            if head.header.source == max(switch.id, HOST) and not head.is_astray:
                 self.fabric.activity.count_bytes(
                     head.header.account, head.header.size, cycle * self.switches.cycle_ps
                 )
@@ -69,6 +73,9 @@ cdef class Terminals:
 
     cdef Worm* cut_packet(self, Switch* switch) except NULL:
         cdef Message* message = switch.waiting.first
+        if is_astray(message):
+            switch.waiting.first, switch.leaving_bytes = message.next, 0
+            return <Worm*>message
         cdef Worm* worm = <Worm*>self.fabric.pool.take(sizeof(Worm) - sizeof(Message))
         worm.header = message[0]
         worm.header.stored = sizeof(Worm) - sizeof(Message)
@@ -87,11 +94,9 @@ cdef class Terminals:
 
     cdef inline void aim(self, Worm* worm, int32_t origin) noexcept:
         cdef const Message* header = &worm.header
-        worm.target, worm.port = header.target, -1
+        worm.target, worm.port, worm.is_astray = header.target, -1, False
         if header.purpose == SHARED_BLOCK:
-            port = self.fabric.vertices[header.target].port
-            port = port if origin > HOST else self.switches.host_port
-            worm.target = self.switches.link_at(origin, port).target
+            worm.target = self.fabric.vertices[header.target].node
         worm.waypoint = worm.target
         worm.first_leg = self.valiant and is_between_nodes(header)
         if worm.first_leg:
@@ -99,11 +104,13 @@ cdef class Terminals:
         elif worm.target == HOST:
             worm.waypoint = self.fabric.links[2 * self.fabric.exits[origin]].target
 
-    cdef int eject(self, Worm* worm, int64_t arrival) except -1:
+    cdef int eject(self, Worm* worm, int32_t node, int64_t arrival) except -1:
         """Take a packet whose tail reaches its node in the cycle `arrival`."""
         cdef int64_t time = arrival * self.switches.cycle_ps
         cdef Message* header = &worm.header
         cdef const Vertex* vertex
+        if self.bypasses is not None and self.bypasses.take_in(worm, node, time):
+            return 0
         if header.purpose == SHARED_BLOCK:
             # A worm that forked would hold one branch while it waits for another, and could
             # deadlock. So each node takes the packet in, and sends it anew to its children.
@@ -122,6 +129,11 @@ cdef class Terminals:
 cdef inline int hand_over(EventQueue queue, int32_t node, Message* message, int64_t time) except -1:
     queue.schedule(time, packet_order(message, HAND_OVER), node).message = message
     return 0
+
+
+cdef inline bint is_astray(const Message* waiting) noexcept:
+    """Whether this is a worm that was taken in at a fault. A message's header stores nothing."""
+    return waiting.stored and (<const Worm*>waiting).is_astray
 
 
 cdef inline bint is_injecting(const Switch* switch) noexcept:

@@ -2,6 +2,7 @@
 
 from neuromachine.errors import (
     DeadlockError,
+    FaultError,
     InputError,
     MachineError,
     NeuromachineError,
@@ -32,6 +33,7 @@ __all__ = [
     "ANY",
     "HOST",
     "DeadlockError",
+    "FaultError",
     "Image",
     "InputError",
     "Machine",

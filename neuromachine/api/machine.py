@@ -14,6 +14,7 @@ from neuromachine.files.arrays import Source, Sources
 from neuromachine.files.messages import Messages, read_messages, write_deliveries
 from neuromachine.isa.image import Image
 from neuromachine.machine import Settings, Topology, load_settings, preset_names
+from neuromachine.machine.damage import Damage
 from neuromachine.machine.faults import refuse_value_faults
 from neuromachine.machine.links import is_edge_file
 from neuromachine.machine.values import parse_time_ps
@@ -101,7 +102,7 @@ class Machine:
         generators = {}
         if runs_on_nodes:
             main = ranks.together(lambda: build.node_function(None if ranks.is_first else script))
-            generators = dict.fromkeys(range(self.topology.count), main)
+            generators = dict.fromkeys(Damage(self.settings).living.tolist(), main)
         image, fed = run.image_and_inputs if ranks.is_first else (None, {})
         result = simulation.simulate(
             self.settings,

@@ -13,6 +13,7 @@ from neuromachine.builder.job import UNNAMED, Job
 from neuromachine.errors import InputError
 from neuromachine.files.access import FilePath
 from neuromachine.isa.image import Array, Image
+from neuromachine.machine.damage import plannable
 from neuromachine.machine.values import convert
 from neuromachine.report.document import digest
 from neuromachine.simulation import simulate
@@ -63,7 +64,7 @@ def loaded(model: Model) -> "ModelProto":
 def predictor(job: Job) -> Callable[[Image, int], Result]:
     """A function that times an image on some samples, preloaded and without arithmetic."""
     host = msgspec.structs.replace(job.settings.host, preloaded=True)
-    preloaded = msgspec.structs.replace(job.settings, host=host)
+    preloaded = msgspec.structs.replace(plannable(job.settings), host=host)
 
     def predict(image: Image, samples: int) -> Result:
         trial = replace(image, samples=samples)

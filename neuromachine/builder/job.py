@@ -7,6 +7,7 @@ import numpy as np
 
 from neuromachine.isa.image import Array
 from neuromachine.machine import Settings, Topology
+from neuromachine.machine.damage import usable_nodes
 
 from .text import Text
 
@@ -37,6 +38,11 @@ class Job:
     @property
     def topology(self) -> Topology:
         return self.settings.fabric
+
+    @property
+    def usable_nodes(self) -> Array:
+        """All but those that are dead from the start, or that dead ones cut off from the host."""
+        return usable_nodes(self.settings)
 
     def generator(self, *keys: Any) -> "np.random.Generator":
         """Random numbers that depend only on the seed and on the keys, which name their use."""

@@ -4,8 +4,6 @@ from dataclasses import replace
 from math import prod
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from neuromachine.builder.job import UNNAMED, Job
 from neuromachine.errors import unknown
 
@@ -44,8 +42,7 @@ def compile_network(network: Network, job: Job, predict: Predict) -> MappedImage
     """
     if job.mapping not in MAPPINGS:
         raise unknown("mapping", job.mapping, MAPPINGS)
-    usable = np.arange(job.topology.count)
-    problem = Problem(prepare(network), job.settings, usable, _sample_count(network, job))
+    problem = Problem(prepare(network), job.settings, job.usable_nodes, _sample_count(network, job))
     chosen = quickest(problem, predict) if job.mapping == "auto" else by_name(problem, job.mapping)
     if chosen is None:
         raise refusal(problem, job.mapping)

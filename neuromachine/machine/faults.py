@@ -11,7 +11,7 @@ import msgspec
 
 from neuromachine.errors import InputError, unknown
 
-from .fabric_faults import CutLink, DeadNode
+from .fabric_faults import CutLink, DeadNode, LinkErrors
 from .fault import Fault
 from .settings import Settings
 from .value_faults import VALUE_KINDS, ValueFault, WeightsFile
@@ -19,6 +19,7 @@ from .values import convert, parse_time_ps
 
 KINDS: tuple[type[Fault], ...] = (
     CutLink,
+    LinkErrors,
     DeadNode,
     *VALUE_KINDS,
 )

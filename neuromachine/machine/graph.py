@@ -84,13 +84,13 @@ def parse_graph(text: str, one_way: bool) -> Graph:
 
 def _check_connected(graph: Graph) -> None:
     if absent := sorted(set(range(graph.count)).difference(*graph.edges)):
-        raise InputError(f"no edge leads to {_named(absent)}; nodes are numbered from 0, no gaps")
+        raise InputError(f"no edge leads to {named(absent)}; nodes are numbered from 0, no gaps")
     if unreached := np.flatnonzero(graph.hops[0] < 0).tolist():
-        raise InputError(f"{_named(unreached)} cannot be reached from node 0")
+        raise InputError(f"{named(unreached)} cannot be reached from node 0")
     if stranded := np.flatnonzero(graph.hops[:, 0] < 0).tolist():
-        raise InputError(f"node 0 cannot be reached from {_named(stranded)}")
+        raise InputError(f"node 0 cannot be reached from {named(stranded)}")
 
 
-def _named(nodes: list[int]) -> str:
+def named(nodes: list[int]) -> str:
     more = f" and {len(nodes) - _MOST_NAMED:,} more" if len(nodes) > _MOST_NAMED else ""
     return f"node{'s' * (len(nodes) > 1)} {', '.join(map(str, nodes[:_MOST_NAMED]))}{more}"

@@ -5,6 +5,8 @@ from pathlib import PurePath
 from typing import Any
 
 from neuromachine.machine import Settings
+from neuromachine.machine.damage import cut_off_nodes
+from neuromachine.machine.graph import named
 from neuromachine.simulation.result import Exchange, Layer, Result
 
 from .cost import cost_lines
@@ -100,6 +102,10 @@ def _exchange(result: Result) -> list[str]:
     lines = entry("Exchange", _volume(result.traffic))
     if result.io.messages:
         lines += entry("Host", _volume(result.io))
+    if cut_off := cut_off_nodes(result.machine):
+        lines += entry("Cut off", f"{named(cut_off)}, from the host")
+    if result.retransmissions:
+        lines += entry("Link errors", counted(result.retransmissions, "retransmission"))
     lines += _busiest_link(result)
     peaks = result.nodes.peak_memory_bytes
     if peaks.any():

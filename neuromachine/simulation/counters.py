@@ -47,9 +47,11 @@ def measure(
         raise InputError(f"the run has {macs:.1e} multiply-adds, and the counters end at 9.2e+18")
     effort = Effort("windows", driver.simulate_s, driver.windows.waiting_s, driver.windows.count)
     simulator = measure_simulator(part, effort, started, io[0] + io[2] + total[0] + total[2])
+    retransmissions = sum(ranks.gather(engine.retries.count)) if engine.retries else 0
     if loading:
         assert loading.host_links is not None
         links, host_links = _after(loading.links, links), _after(loading.host_links, host_links)
+        retransmissions += loading.retransmissions
         io = [own + loaded for own, loaded in zip(io, astuple(loading.io), strict=False)]
         simulator = after(loading.simulator.simulate_s, simulator)
     unit = engine.requests.unit
@@ -72,6 +74,7 @@ def measure(
         layers=[_layer(name, row, unit) for name, row in zip(layers, work[1:], strict=True)],
         overflows=total[-1],
         activity=measure_activity(part, time_ps, loading.activity if loading else None),
+        retransmissions=retransmissions,
         simulator=simulator,
     )
 

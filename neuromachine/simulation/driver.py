@@ -105,6 +105,6 @@ class Driver:
 
 def _crossing_ps(settings: Settings, least_bytes: int) -> int:
     link = settings.link
-    if link.switching != "store-and-forward" or settings.faults:
+    if link.switching != "store-and-forward":
         return link.lookahead_ps
     return link.latency_ps + ceil((least_bytes + link.header_bytes) * link.byte_ps)

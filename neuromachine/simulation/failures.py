@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from neuromachine.errors import DeadlockError, InputError, TimeLimitError, TrapError
-from neuromachine.ext.engine import CLOCK_ENDS, NEEDS_VALUES, NEVER
+from neuromachine.errors import DeadlockError, FaultError, InputError, TimeLimitError, TrapError
+from neuromachine.ext.engine import BY_FAULT, CLOCK_ENDS, NEEDS_VALUES, NEVER
 from neuromachine.isa.encoding import decode
 from neuromachine.isa.image import Section
 from neuromachine.isa.table import ANY, HOST
+from neuromachine.machine.graph import named
 
 from .lives import Failure, Lives, waiting_place
 from .part import Part
@@ -38,6 +39,7 @@ class Wait(NamedTuple):
 def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Section | None]) -> None:
     """Raise the same error on every rank, if the run failed on any."""
     failure = lives.failure
+    _check_deaths(part)
     if trap := part.engine.nodes.trap:
         lives.record(_describe_trap(trap, lives, section_of(trap[1])))
         failure = lives.failure
@@ -53,7 +55,7 @@ def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Sectio
         if any(late):
             raise overtime(max_time_ps, _describe_unfinished(running, waits))
         if waits:
-            raise DeadlockError(_describe_deadlock(waits))
+            raise DeadlockError(_describe_deadlock(waits, part.wiring.damage.dead))
 
     part.ranks.together(raise_own)
     max_time_ps = part.engine.interpreter.max_time_ps
@@ -64,6 +66,17 @@ def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Sectio
     running = {node: place for own in own_running for node, place in own.items()}
     waits = dict(sorted((wait.node, wait) for own in own_waits for wait in own))
     part.ranks.together(raise_unfinished)
+
+
+def _check_deaths(part: Part) -> None:
+    """Look at the nodes that died before the end of the run."""
+    engine = part.engine
+    if engine.damage:
+        end_ps = max(
+            int(engine.nodes.counts()[:, 1].max(initial=0)), engine.fabric.last_delivery_ps
+        )
+        end_ps = max(part.ranks.gather(end_ps))
+        engine.damage.check_deaths(min(end_ps, engine.interpreter.max_time_ps + 1))
 
 
 def overtime(max_time_ps: int, state: str) -> TimeLimitError:
@@ -96,6 +109,8 @@ def _describe_unfinished(running: dict[int, str], waits: dict[int, Wait]) -> str
 
 def _describe_trap(trap: tuple[int, int, int, str], lives: Lives, code: Section | None) -> Failure:
     time_ps, node, number, cause = trap
+    if number == BY_FAULT:
+        return Failure(time_ps, node, FaultError(cause))
     mnemonic = _mnemonic(code, number) if code else ""
     if code:
         where = f"{_name(node)}, {_place(code, number)} ({mnemonic})"
@@ -120,11 +135,13 @@ def _waits(part: Part, lives: Lives, section_of: Callable[[int], Section | None]
     return [waits[node] for node in sorted(waits)]
 
 
-def _describe_deadlock(waits: dict[int, Wait]) -> str:
+def _describe_deadlock(waits: dict[int, Wait], dead: list[int]) -> str:
     cycle = _find_cycle(waits)
     count = len(waits.keys() - {HOST})
     who = [f"{count:,} node{'s' * (count > 1)}"] * bool(count) + ["the host"] * (HOST in waits)
     lines = [f"deadlock: {' and '.join(who)} cannot go on"]
+    if dead and not cycle:
+        lines[0] += f" without the dead {named(dead)}"
     if cycle:
         shown = [*cycle, cycle[0]] if len(cycle) <= _MOST_LINES else [*cycle[:_MOST_LINES], "..."]
         lines[0] += f"; a cycle of {len(cycle):,}: {' -> '.join(map(str, shown))}"
@@ -133,7 +150,10 @@ def _describe_deadlock(waits: dict[int, Wait]) -> str:
     for node in list(dict.fromkeys([*cycle, *stranded, *waits]))[:_MOST_LINES]:
         peer = waits[node].peer
         halted = peer not in (None, ANY) and peer not in waits
-        lines.append(f"  {waits[node]}" + " (which has halted)" * halted)
+        lines.append(
+            f"  {waits[node]}"
+            + (" (which is dead)" if peer in dead else " (which has halted)" * halted)
+        )
     if len(waits) > _MOST_LINES:
         lines.append(f"  and {len(waits) - _MOST_LINES:,} more")
     return "\n".join(lines)

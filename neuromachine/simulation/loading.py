@@ -18,7 +18,7 @@ from .trees import Forest
 
 
 def simulate_loading(
-    settings: Settings, assignment: Assignment, report: Callable[[int], None] | None
+    settings: Settings, assignment: Assignment, seed: int, report: Callable[[int], None] | None
 ) -> Result | None:
     """Send each block once: to its node, or down a tree to all that share it.
 
@@ -27,7 +27,9 @@ def simulate_loading(
     """
     if settings.host.preloaded or not (blocks := _receivers(assignment)):
         return None
-    started, part = time.perf_counter(), Part(settings, SOLO, seed=0)
+    started, part = time.perf_counter(), Part(settings, SOLO, seed)
+    if damage := part.wiring.damage:
+        damage.check_reached(np.unique(np.concatenate([nodes for _, nodes in blocks])))
     forest = Forest(settings.fabric, part.wiring)
     sends = [
         (target, size, len(nodes) > 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuromachine.errors import InputError
+from neuromachine.errors import FaultError, InputError
 from neuromachine.machine import Topology
 
 from .result import Column
@@ -68,3 +68,18 @@ PATTERNS = {name: pattern.meaning for name, pattern in BY_NAME.items()}
 def partner_ids(pattern: Pattern, topology: Topology) -> Column:
     position = pattern.partners(topology, topology.coordinates(np.arange(topology.count)))
     return np.ravel_multi_index(position, topology.sides, order="F")
+
+
+def without_dead(partners: Column, dead: list[int]) -> Column:
+    """A dead node's partner becomes -1, and one whose partner is dead becomes its own."""
+    partners = np.where(np.isin(partners, dead), np.arange(len(partners)), partners)
+    partners[dead] = -1
+    return partners
+
+
+def count_senders(pattern: Pattern, partners: Column) -> int:
+    living = np.count_nonzero(partners >= 0)
+    alone = np.count_nonzero(partners == np.arange(len(partners))) * (pattern.partner_share == 1)
+    if living < 2 or living == alone:
+        raise FaultError("the dead nodes leave none that has another to send to")
+    return int(living - alone)

@@ -193,6 +193,7 @@ class Result(Struct, frozen=True, eq=False):
     energy: Energy | None = None
     price: Price | None = None
     host_links: Links | None = None
+    retransmissions: int = 0
 
     @property
     def has_curve(self) -> bool:

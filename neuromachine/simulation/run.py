@@ -12,6 +12,7 @@ from neuromachine.errors import InputError
 from neuromachine.isa.image import Array, Image
 from neuromachine.isa.patches import Patches
 from neuromachine.machine import Settings
+from neuromachine.machine.damage import Damage
 from neuromachine.machine.faults import faults_of
 from neuromachine.machine.value_faults import ValueFault
 
@@ -63,10 +64,10 @@ def simulate(
 
     def prepare() -> tuple[int, int, tuple[str, ...]]:
         nonlocal whole, host, loading
-        whole = Assignment(program, settings.fabric, generators)
+        whole = Assignment(program, settings.fabric, generators, Damage(settings).dead)
         check_segments(whole, settings, ranks.count, timing_only)
         host = Host(program, inputs, seed, timing_only)
-        loading = simulate_loading(settings, whole, _reporter(progress, host))
+        loading = simulate_loading(settings, whole, seed, _reporter(progress, host))
         if loading and max_time_ps is not None and loading.time_ps > max_time_ps:
             raise overtime(max_time_ps, f"loading alone takes {loading.time_ps:,} ps")
         return host.samples, loading.time_ps if loading else 0, program.layers

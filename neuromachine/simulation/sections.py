@@ -6,21 +6,35 @@ from functools import cached_property
 
 import numpy as np
 
-from neuromachine.errors import InputError
+from neuromachine.errors import FaultError, InputError
 from neuromachine.isa.image import Image, Section
 from neuromachine.isa.table import HOST
 from neuromachine.machine import Topology
+from neuromachine.machine.graph import named
 
 from .result import Column
 
 
 class Assignment:
-    """An image on a topology. The nodes that are `replaced` run Python instead."""
+    """An image on a topology. The nodes that are `replaced` run Python instead.
 
-    def __init__(self, image: Image, topology: Topology, replaced: Collection[int]) -> None:
+    Code for every node is for those that live, but a `dead` one must have none of its own.
+    """
+
+    def __init__(
+        self,
+        image: Image,
+        topology: Topology,
+        replaced: Collection[int],
+        dead: Collection[int] = (),
+    ) -> None:
         self.image = image
         self._numbers = _section_numbers(image, topology)
         self._numbers[list(replaced)] = -1
+        sections = {node: self.section_of(node) for node in dead}
+        if lost := [n for n, own in sections.items() if n in replaced or (own and own.nodes)]:
+            raise FaultError(f"the program has work for the dead {named(lost)}")
+        self._numbers[list(dead)] = -1
 
     def section_of(self, node: int) -> Section | None:
         if node == HOST:
@@ -33,8 +47,8 @@ class Assignment:
     def members(self) -> Iterator[tuple[Section, Column, Column]]:
         """Each section in use, its nodes, and their positions among those that it names."""
         for number, section in enumerate(self.image.sections):
-            named = np.arange(len(self._numbers)) if section.nodes is None else section.nodes
-            nodes = np.array(named, np.int64)
+            listed = np.arange(len(self._numbers)) if section.nodes is None else section.nodes
+            nodes = np.array(listed, np.int64)
             if len(positions := np.flatnonzero(self._numbers[nodes] == number)):
                 yield section, nodes[positions], positions
 
@@ -73,12 +87,12 @@ def _section_numbers(image: Image, topology: Topology) -> Column:
             f"run it with --topology {image.topology}"
         )
     defaults = [number for number, each in enumerate(image.sections) if each.nodes is None]
-    named = [(node, n) for n, each in enumerate(image.sections) for node in each.nodes or ()]
-    if outside := [node for node, _ in named if not 0 <= node < topology.count]:
+    pairs = [(node, n) for n, each in enumerate(image.sections) for node in each.nodes or ()]
+    if outside := [node for node, _ in pairs if not 0 <= node < topology.count]:
         raise InputError(
             f"the program has code for node {outside[0]}, which {topology.label} lacks"
         )
-    nodes, numbers = np.array(named, np.int64).reshape(-1, 2).T
+    nodes, numbers = np.array(pairs, np.int64).reshape(-1, 2).T
     if len(defaults) > 1 or np.bincount(nodes, minlength=1).max() > 1:
         raise InputError("the program gives a node more than one piece of code")
     sections = np.full(topology.count, defaults[0] if defaults else -1)

@@ -15,7 +15,7 @@ from .counters import measure
 from .driver import Driver, Progress
 from .failures import raise_if_failed
 from .part import Part
-from .patterns import BY_NAME, partner_ids
+from .patterns import BY_NAME, count_senders, partner_ids, without_dead
 from .ranks import world
 from .result import Column, Result
 
@@ -45,7 +45,10 @@ def run_pattern(
         _check_packets(topology.count * messages * packets_each)
         part, rule = Part(settings, ranks, seed), BY_NAME[pattern]
         partners = partner_ids(rule, topology)
-        silent = np.count_nonzero(partners == np.arange(topology.count)) * (rule.partner_share == 1)
+        if dead := part.wiring.damage.dead:
+            partners = without_dead(partners, dead)
+            part.engine.sources.confine(part.wiring.damage.living)
+        senders = count_senders(rule, partners)
         gap_ps = float(size_bytes * settings.link.byte_ps) / load
         if gap_ps * (messages + 40) * 2 > NEVER:
             raise InputError(f"at a load of {load} the run would outlast the simulator's clock")
@@ -53,7 +56,7 @@ def run_pattern(
         stops = part.engine.sources.start_pattern(
             partners, rule.partner_share, rule.rotates, messages, size_bytes, gap_ps, slot_ps, seed
         )
-        return part, topology.count - int(silent), stops
+        return part, senders, stops
 
     part, senders, stops = ranks.together(start)
     first_stops, last_stops = zip(*ranks.gather(stops), strict=True)
@@ -116,10 +119,14 @@ def replay(
     delivered_ps = np.empty_like(sorted_deliveries)
     delivered_ps[order] = np.max(ranks.collect(sorted_deliveries), axis=0)
     ends = np.where(networks, (target, source), (source, target))  # Network 1 runs backwards.
-    hops = int(topology.distance(*ends).sum()) / len(order)
+    distances = topology.distance(*ends)
+    hops = int(distances.sum()) / len(order)
+    packets = np.maximum(-(-size_bytes // settings.link.packet_bytes), 1)[source != target]
     if settings.link.routing == "valiant" and hops:  # Each packet goes its own way.
-        packets = np.maximum(-(-size_bytes // settings.link.packet_bytes), 1)[source != target]
         hops = result.traffic.packet_hops / int(packets.sum()) * len(packets) / len(order)
+    elif part.wiring.damage and hops:
+        detours = result.traffic.packet_hops - int(distances[source != target] @ packets)
+        hops += detours / int(packets.sum()) * len(packets) / len(order)
     figures = {
         "mean_latency_ps": sum(ranks.gather(part.engine.sources.total_latency_ps)) / len(order),
         "mean_hops": hops,

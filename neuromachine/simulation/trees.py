@@ -12,12 +12,15 @@ from .wiring import Wiring
 
 
 class Forest:
-    """Shortest paths from the host's links. A vertex is (port, first child, end of children)."""
+    """Shortest paths from the host's links.
+
+    A vertex is (port, first child, end of children, node, whether that node takes the block).
+    """
 
     def __init__(self, topology: Topology, wiring: Wiring) -> None:
         self._topology, self._wiring = topology, wiring
         self._trees: dict[bytes, range] = {}
-        self._rows = [np.zeros((1, 3), np.int64)]  # So that the table is never empty.
+        self._rows = [np.zeros((1, 5), np.int64)]  # So that the table is never empty.
         self._size = 1
 
     def add_trees(self, nodes: Column) -> range:
@@ -33,8 +36,8 @@ class Forest:
     def vertices(self) -> Column:
         return np.concatenate(self._rows)
 
-    def _grow(self, roots: Column, nodes: Column) -> Column:
-        parents, ports = self._way_back
+    def _grow(self, roots: Column, receivers: Column) -> Column:
+        nodes, (parents, ports) = receivers, self._way_back
         reached = np.zeros(self._topology.count, bool)
         reached[roots] = True
         while len(nodes := nodes[~reached[nodes]]):
@@ -46,17 +49,21 @@ class Forest:
         members = np.concatenate([roots, others])
         first = self._size + len(roots) + np.searchsorted(parents[others], members)
         end = self._size + len(roots) + np.searchsorted(parents[others], members, side="right")
-        return np.stack([ports[members], first, end], axis=1)
+        return np.stack([ports[members], first, end, members, np.isin(members, receivers)], axis=1)
 
     @cached_property
     def _way_back(self) -> tuple[Column, Column]:
         """Each node's parent, and the parent's port to it. Paths go along x first, as routes do."""
         nodes, entries = np.arange(self._topology.count), self._wiring.entries
-        depths = self._topology.distance(self._wiring.host_nodes[entries], nodes)
+        if self._wiring.avoids_damage:
+            depths, links = self._wiring.damage.from_host[0], self._wiring.damage.sound_neighbours
+        else:
+            depths = self._topology.distance(self._wiring.host_nodes[entries], nodes)
+            links = self._topology.neighbours(nodes)
         parents, ports = np.zeros_like(nodes), entries.copy()
-        for port, reached in enumerate(self._topology.neighbours(nodes).T):
+        for port, reached in enumerate(links.T):
             there = reached % len(nodes)
             outward = (depths[there] == depths + 1) & (entries[there] == entries)
-            outward &= reached != NO_LINK
+            outward &= (reached != NO_LINK) & (depths >= 0)
             parents[reached[outward]], ports[reached[outward]] = nodes[outward], port
         return parents, ports

@@ -4,9 +4,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neuromachine.isa.table import HOST
 from neuromachine.machine import Settings
+from neuromachine.machine.damage import Damage
+from neuromachine.machine.fabric_faults import LinkErrors
+from neuromachine.machine.faults import faults_of
 from neuromachine.machine.settings import LinkOverride
 
 from .result import Column
@@ -22,10 +26,33 @@ class Wiring:
         self.neighbours = settings.fabric.neighbours(nodes)
         ends = np.stack([self.host_nodes, np.full_like(self.host_nodes, HOST)], axis=1)
         self.targets: Column = np.concatenate([ends.ravel(), self.neighbours.ravel()])
+        self.damage, self.errors = Damage(settings), faults_of(settings, LinkErrors)
+        # Trees keep to the first of two opposed networks, and detours take them round its faults.
+        self.avoids_damage = bool(self.damage) and settings.fabric.networks == 1
+
+    @cached_property
+    def sources(self) -> Column:
+        ends = np.stack([np.full_like(self.host_nodes, HOST), self.host_nodes], axis=1)
+        return np.concatenate([ends.ravel(), self.nodes.repeat(self.neighbours.shape[1])])
+
+    @cached_property
+    def error_rates(self) -> NDArray[np.float64]:
+        """The share of packets that each link spoils. Of two faults of a link, the later wins."""
+        rates = np.zeros(len(self.targets))
+        for fault in self.errors:
+            if fault.one is None:
+                rates[self.host_link_count :] = fault.rate
+                continue
+            for source, target in ((fault.one, fault.other), (fault.other, fault.one)):
+                links = self._leaving(source)
+                rates[links[self.targets[links] == target]] = fault.rate
+        return rates
 
     @cached_property
     def entries(self) -> Column:
         """For every node of the machine, the number of the host link by which it is reached."""
+        if self.avoids_damage:
+            return self.damage.from_host[1]
         return self._nearest_host_links(towards_host=False)
 
     @cached_property

@@ -19,6 +19,7 @@ from .learner import LOSS
 from .phases import Operations
 from .plan import Course, Plan
 from .storage import declare_memory
+from .survivors import Survivors
 from .update import update
 
 ADVICE = "try a smaller --rate, or scale the inputs to about 1"
@@ -42,6 +43,11 @@ class _Emitter:
         self.host = self.writers[HOST]
         self.slots = {slot: writer for slot, writer in self.writers.items() if slot != HOST}
         self.residents = declare_memory(plan, self.builder, self.writers)
+        self.replicas, home = nodes[:, 0], self.course.settings.host.node
+        self.collected = home if home in self.replicas else int(self.replicas[0])
+        self.survivors = None
+        if 1 < len(self.replicas) < self.course.settings.fabric.count:
+            self.survivors = Survivors(self.slots[0].code, self.replicas)
 
     def image(self) -> Image:
         self._write_nodes()
@@ -56,7 +62,8 @@ class _Emitter:
             counts, shares = {}, {}
             for slot, writer in self.slots.items():
                 _, counts[slot] = batch_of(self.course, steps[slot])
-                _, shares[slot] = share_of(plan, counts[slot], writer.code.id)
+                replica = self.survivors.place if self.survivors else writer.code.id
+                _, shares[slot] = share_of(plan, counts[slot], replica)
             self._write_once(phases.start)
             with self._loop(plan.rounds) as rounds:
                 for operations in (phases.forward, phases.backward):
@@ -64,11 +71,11 @@ class _Emitter:
                         self._write_micro_batch(operations, shares, rounds, turns)
             self._write_once(phases.finish)
             for slot, resident in self.residents.items():
-                update(self.plan, self.slots[slot].code, resident, counts[slot])
+                update(self.plan, self.slots[slot].code, resident, counts[slot], self.survivors)
         with ExitStack() as conditions:
             if plan.mapping.replicas > 1:
                 code = self.slots[0].code
-                conditions.enter_context(code.when(code.id, "==", self.course.settings.host.node))
+                conditions.enter_context(code.when(code.id, "==", self.collected))
             self._write_once(phases.collect)
 
     @contextmanager
@@ -147,7 +154,7 @@ class _Emitter:
                 self.writers.write(each for each in own if each.mnemonic == "receive")
         self.host.step = Step()
         if self.plan.mapping.replicas > 1:
-            self.host.peers = {0: self.course.settings.host.node}
+            self.host.peers = {0: self.collected}
         self.writers.write(each[each.slots == HOST] for each in self.phases.collect)
 
     @contextmanager
@@ -157,7 +164,9 @@ class _Emitter:
         start, samples = batch_of(self.course, over(number, plan.rounds))
         earlier = times(modulo(number, plan.rounds), plan.window)
         with code.repeat(plan.mapping.replicas) as replica, code.repeat(plan.window) as turn:
-            if plan.mapping.replicas > 1:
+            if self.survivors:
+                self.host.peers = {0: code.constant(self.replicas)[replica]}
+            elif plan.mapping.replicas > 1:
                 self.host.peers = {0: replica}
             offset, share = share_of(plan, samples, replica)
             first, count = micro_batch_of(plan, share, plus(earlier, turn))

@@ -6,6 +6,7 @@ from typing import Any
 
 from neuromachine.errors import InputError
 from neuromachine.isa.image import Image
+from neuromachine.machine.damage import usable_nodes
 
 from ..costs import Costs
 from ..layout import ceil_div
@@ -34,7 +35,7 @@ def compile_course(course: Course, asked: str, predict: Predict) -> Image:
 
 def _plans(course: Course, name: str, aim: Aim = Aim.SPREAD) -> Iterator[Plan]:
     """Each is a fallback for those before it. Only `data` has replicas."""
-    count = course.settings.fabric.count
+    count = len(usable_nodes(course.settings))
     if name == "data":
         yield Plan(course, Mapping(count, 1, 1))
         return
@@ -51,7 +52,7 @@ def _first_that_fits(course: Course, name: str, aim: Aim = Aim.SPREAD) -> Plan |
 
 
 def _quickest(course: Course, predict: Predict) -> tuple[str, Plan | None]:
-    names = _PURE if course.settings.fabric.count > 1 else _PURE[:1]
+    names = _PURE if len(usable_nodes(course.settings)) > 1 else _PURE[:1]
     plans = [(name, plan) for name in names if (plan := _first_that_fits(course, name, Aim.SPEED))]
     if len(plans) < 2:
         return next(iter(plans), ("", None))

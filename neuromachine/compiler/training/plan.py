@@ -8,6 +8,7 @@ import numpy as np
 from neuromachine.isa.operands import ELEMENT_BYTES
 from neuromachine.isa.table import HOST
 from neuromachine.machine import Settings
+from neuromachine.machine.damage import usable_nodes
 
 from ..costs import Costs
 from ..layout import Ints, Layout, ceil_div
@@ -69,10 +70,10 @@ class Plan:
     def nodes(self) -> Ints:
         """Node ids by replica, stage and slot. A replica is either the only one, or one node."""
         settings, shape = self.course.settings, self.mapping
-        everyone = np.arange(settings.fabric.count)
+        usable = usable_nodes(settings)
         if shape.replicas > 1:
-            return everyone.reshape(-1, 1, 1)
-        return place(settings, everyone, 1, shape.stages, shape.width)
+            return usable.reshape(-1, 1, 1)
+        return place(settings, usable, 1, shape.stages, shape.width)
 
     @property
     def share(self) -> int:

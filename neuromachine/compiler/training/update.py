@@ -7,16 +7,21 @@ from neuromachine.isa.operands import View
 
 from .plan import Course, Plan
 from .storage import Resident
+from .survivors import Survivors
 
 ALL_REDUCE, UPDATE = "(all-reduce)", "(update)"
 
 
-def update(plan: Plan, code: Code, resident: Resident, count: Number) -> None:
+def update(
+    plan: Plan, code: Code, resident: Resident, count: Number, survivors: Survivors | None
+) -> None:
     """Move a node's weights, whose gradient over all replicas is a sum for `count` samples."""
     weights, gradient = resident
     has_replicas = plan.mapping.replicas > 1
     with code.layer(ALL_REDUCE):
-        if has_replicas and is_long(code, gradient):
+        if survivors:
+            survivors.all_reduce(gradient)
+        elif has_replicas and is_long(code, gradient):
             # Halfway through a long all-reduce each sum is on one node, so only that one moves
             # its weight. The second half then carries weights in place of gradients.
             mine = Share(code, weights.size)
@@ -24,7 +29,7 @@ def update(plan: Plan, code: Code, resident: Resident, count: Number) -> None:
             _descend(plan.course, code, mine.of(weights), mine.of(gradient), mine.tensor(), count)
             collectives.all_gather(code, weights)
             return
-        if has_replicas:
+        elif has_replicas:
             collectives.all_reduce(code, gradient)
     _descend(plan.course, code, weights, gradient, code.tensor(weights.size), count)
 
