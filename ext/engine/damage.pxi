@@ -56,7 +56,8 @@ cdef class Damage:
             if self.death_ps[node.id] >= before:
                 break
             if node.state != HALTED or node.clock > self.death_ps[node.id]:
-                self.fail(node.id, self.death_ps[node.id], f"{self.obituary(node.id)} with work on it")
+                cause = f"{self.obituary(node.id)} with work on it"
+                self.fail(node.id, self.death_ps[node.id], cause)
             self.buried += 1
         return 0
 
@@ -198,7 +199,9 @@ cdef class Damage:
         if node == HOST:
             return 0
         if goal == HOST:
-            return 1 + (self.fewest_hops(node, self.host_nodes[0]) if len(self.host_nodes) == 1 else 0)
+            if self.host_nodes.shape[0] > 1:
+                return 1
+            return 1 + self.fewest_hops(node, self.host_nodes[0])
         if self.router.has_table:
             return self.router.hops[node, goal]
         cdef uint32_t here = self.router.addresses[node], there = self.router.addresses[goal]

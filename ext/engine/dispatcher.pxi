@@ -190,7 +190,8 @@ cdef class Dispatcher:
         self.leave_port(packet, end)
         if header.purpose == SHARED_BLOCK:
             vertex = &self.fabric.vertices[header.target]
-            has_arrived = link.target == vertex.node and vertex.first_child == vertex.end_of_children
+            is_leaf = vertex.first_child == vertex.end_of_children
+            has_arrived = is_leaf and link.target == vertex.node
         else:
             has_arrived = link.target == header.target == packet.waypoint
         if has_arrived and is_block(header):

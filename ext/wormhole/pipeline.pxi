@@ -168,9 +168,10 @@ cdef class Wormhole:
     cdef int64_t retry(self, Gate* gate, const Worm* worm, int64_t cycle) except -1:
         """Hold a link for a packet's spoilt tries. Returns the cycles by which its head is late."""
         cdef int64_t wire_ps = duration(Period(gate.flit_ps, 1), worm.flits)
-        cdef int64_t delay = self.retries.delay_ps(gate.link, &worm.header, worm.wire_bytes, wire_ps)
+        cdef int64_t delay = self.switches.cycle_at(
+            self.retries.delay_ps(gate.link, &worm.header, worm.wire_bytes, wire_ps)
+        )
         if delay:
-            delay = self.switches.cycle_at(delay)
             self.switches.hold(gate, cycle + 1, delay * self.switches.cycle_ps)
         return delay
 

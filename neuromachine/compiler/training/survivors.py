@@ -21,7 +21,7 @@ class Survivors:
         self.place, self._next, self._previous = (code.load(table[column]) for column in range(3))
 
     def all_reduce(self, x: View) -> None:
-        """Sum a vector over the ring. Each part goes round twice: to be summed, and to be spread."""
+        """Sum a vector. Each part goes round the ring twice: to be summed, and to be spread."""
         code, split = self.code, Split(x.size, self.count)
 
         def part(steps_back: Number) -> View:
