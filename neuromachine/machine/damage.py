@@ -63,7 +63,7 @@ class Damage:
     def cut_ps(self) -> Ints:
         """For each node and port. A link into a node is cut when that dies."""
         is_link = self.neighbours != NO_LINK
-        times = is_link * self.death_ps[is_link * self.neighbours]
+        times = np.where(is_link, self.death_ps[is_link * self.neighbours], 0)
         for cut in self._cuts:
             for node, other in ((cut.one, cut.other), (cut.other, cut.one)):
                 ports = self.neighbours[node] == other

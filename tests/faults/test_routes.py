@@ -38,7 +38,7 @@ def send(settings, source, target):
 
 def used_links(result):
     links = result.links
-    return {(one, other) for one, other, n in zip(links.source, links.target, links.packets) if n}
+    return set(map(tuple, np.c_[links.source, links.target][links.packets > 0].tolist()))
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
