@@ -39,7 +39,7 @@ class Wait(NamedTuple):
 def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Section | None]) -> None:
     """Raise the same error on every rank, if the run failed on any."""
     failure = lives.failure
-    _check_deaths(part)
+    _check_deaths(part, lives)
     if trap := part.engine.nodes.trap:
         lives.record(_describe_trap(trap, lives, section_of(trap[1])))
         failure = lives.failure
@@ -68,14 +68,12 @@ def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Sectio
     part.ranks.together(raise_unfinished)
 
 
-def _check_deaths(part: Part) -> None:
+def _check_deaths(part: Part, lives: Lives) -> None:
     """Look at the nodes that died before the end of the run."""
     engine = part.engine
     if engine.damage:
-        end_ps = max(
-            int(engine.nodes.counts()[:, 1].max(initial=0)), engine.fabric.last_delivery_ps
-        )
-        end_ps = max(part.ranks.gather(end_ps))
+        clock_ps = int(engine.nodes.counts()[:, 1].max(initial=lives.now))
+        end_ps = max(part.ranks.gather(max(clock_ps, engine.fabric.last_delivery_ps)))
         engine.damage.check_deaths(min(end_ps, engine.interpreter.max_time_ps + 1))
 
 

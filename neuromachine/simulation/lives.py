@@ -60,6 +60,10 @@ class Lives:
             env.process(self._accompany(NodeHandle(part, env, number), processes[number]))
 
     @property
+    def now(self) -> int:
+        return int(self._env.now)
+
+    @property
     def have_events(self) -> bool:
         return self._env.peek() < simpy.core.Infinity
 
