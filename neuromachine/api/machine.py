@@ -53,6 +53,13 @@ class Machine:
         self.settings: Settings = readers.share(lambda: load_settings(machine, overrides, faults))
         self._files = (machine, overrides.get("topology"))
 
+    @classmethod
+    def of(cls, settings: Settings) -> "Machine":
+        """The machine of settings that have been read already, such as a result's."""
+        machine = cls.__new__(cls)
+        machine.settings = settings
+        return machine
+
     def __repr__(self) -> str:
         return f"<Machine {self.topology.label}>"
 

@@ -55,14 +55,10 @@ class Journal:
         with reporting("read", self.path):
             # A cut may fall inside a character. Any other that is replaced fails the checksum.
             lines = Path(self.path).read_text("utf-8-sig", errors="replace").split("\n")
-        header = [title.removeprefix("'") for title in _split(lines[0])]
-        if FINGERPRINT not in header:
-            raise InputError(
-                f"{self.path}:1: no column between commas is named {FINGERPRINT}, so no sweep "
-                "wrote this file, or a spreadsheet has saved it in another form"
-            )
+        delimiter, header = self._titles(lines[0])
         found = {}
-        for number, cells in enumerate(map(_split, lines[1:]), 2):
+        for number, line in enumerate(lines[1:], 2):
+            cells = _split(line, delimiter)
             texts = dict(zip(header, cells, strict=False))
             key, _, checksum = texts.pop(FINGERPRINT, "").partition("/")
             row = {title: _value(text) for title, text in texts.items() if text}
@@ -71,7 +67,8 @@ class Journal:
             elif any(cells) and not (number == len(lines) and len(checksum) < _CHECKSUM_DIGITS):
                 raise InputError(
                     f"{self.path}:{number}: this row has changed since it was written, as when a "
-                    "spreadsheet rounds numbers; delete it to have it run again, or name a new file"
+                    "spreadsheet rounds numbers or a column is added; delete the row to have it "
+                    "run again, or name a new file"
                 )
         return found
 
@@ -90,6 +87,15 @@ class Journal:
             return
         with reporting("write", self.path), open(self.path, "ab") as file:
             file.write(self._spelled(key))
+
+    def _titles(self, line: str) -> tuple[str, list[str]]:
+        for delimiter in ",;\t":
+            if FINGERPRINT in (header := _split(line, delimiter)):
+                return delimiter, [title.removeprefix("'") for title in header]
+        raise InputError(
+            f"{self.path}:1: no column is named {FINGERPRINT}, so this is not a sweep's header "
+            "in UTF-8; restore that, or name a new file"
+        )
 
     def _spelled(self, key: str) -> bytes:
         row = self._rows[key]
@@ -115,7 +121,8 @@ def ordered(first: Sequence[str], rows: Iterable[Row], last: Sequence[str]) -> l
 
 def as_read(row: Row) -> Row:
     """A row as it comes back from the file: the text 7 is a number, and empty cells are gone."""
-    return {title: _value(text) for title, cell in row.items() if (text := _text(cell))}
+    texts = {title.strip(): _text(cell).strip() for title, cell in row.items()}
+    return {title: _value(text) for title, text in texts.items() if text}
 
 
 def _line(cells: Iterable[Cell]) -> bytes:
@@ -124,10 +131,11 @@ def _line(cells: Iterable[Cell]) -> bytes:
     return line.getvalue().encode()
 
 
-def _split(line: str) -> list[str]:
+def _split(line: str, delimiter: str) -> list[str]:
     limit = csv.field_size_limit(_LONGEST_CELL)
     try:
-        return next(csv.reader([line]))
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        return [cell.strip() for cell in cells]
     finally:
         csv.field_size_limit(limit)
 

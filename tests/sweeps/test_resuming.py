@@ -176,6 +176,7 @@ def each_cell(change):
     "form",
     [
         {"encoding": "utf-8-sig", "quoting": csv.QUOTE_ALL},
+        {"delimiter": ";", "change": each_cell(lambda cell: f" {cell} ")},
         {"change": lambda rows: [rows[0], [""] * 9, *rows[:0:-1]]},
         {"change": lambda rows: [[*row[::-1], ""] for row in rows]},
         {"change": each_cell(lambda cell: cell.upper() if cell in ("true", "false") else cell)},
@@ -193,9 +194,9 @@ def test_a_file_saved_again_with_the_same_values_resumes(form):
 @pytest.mark.parametrize(
     ("form", "message"),
     [
-        ({"delimiter": ";"}, "rows.csv:1: no column between commas"),
-        ({"encoding": "utf-16"}, "rows.csv:1: no column between commas"),
-        ({"change": lambda rows: [["a", "b"], [1, 2]]}, "no sweep wrote this file"),
+        ({"delimiter": ";", "change": each_cell(lambda c: c.replace("0.", "0,"))}, ":2: this row"),
+        ({"encoding": "utf-16"}, "rows.csv:1: no column is named fingerprint"),
+        ({"change": lambda rows: [["a", "b"], [1, 2]]}, "not a sweep's header"),
         (
             {"change": each_cell(lambda c: f"{int(c):.1E}" if c.isdigit() else c)},
             ":2: this row has",

@@ -101,12 +101,12 @@ def test_only_fixed_point_takes_the_calibration():
 
 
 def test_users_text_stays_text():
-    words = ["=1+1", "@x", "-a", "'b", "a\nb", '<script>,"é"']
+    words = ["=1+1", "@x", "-a", "'b", "a\nb", " c ", '<script>,"é"']
     arguments = ("noted.py", {"word": words}, "rows.csv")
     first = nm.sweep(*arguments, html="page.html", jobs=1)
     with open("rows.csv", encoding="utf-8", newline="") as file:
         cells = [row["word"] for row in csv.DictReader(file)]
-    assert cells == ["'=1+1", "'@x", "'-a", "''b", "a\\nb", words[-1]]
+    assert cells == ["'=1+1", "'@x", "'-a", "''b", "a\\nb", *words[-2:]]
     page = Path("page.html").read_text("utf-8")
     assert "<script>" not in page
     assert "&lt;script&gt;" in page

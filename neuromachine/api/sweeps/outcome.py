@@ -5,8 +5,6 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import msgspec
-
 from neuromachine.errors import (
     DeadlockError,
     InputError,
@@ -52,7 +50,7 @@ def _run(program: Runnable, point: Point, options: Mapping[str, Any]) -> Result:
         raise InputError(point.refusal)
     if point.settings.coprocessor.format == "float32":  # Other points may need the calibration.
         options = {**options, "calibrate": None}
-    machine = Machine(settings=msgspec.to_builtins(point.settings))
+    machine = Machine.of(point.settings)
     own: dict[str, Any] = {"params": point.params, "mapping": point.mapping, "seed": point.seed}
     try:
         return machine.run(program, **own, **options)
