@@ -32,7 +32,8 @@ test-slow: build $(VENV)/mpi.done $(VENV)/group-test.done
 # Runs the tests that start ranks under Debian's Open MPI, even if the environment has MPICH.
 test-open-mpi: build $(VENV)/group-test.done
 	MPIRUN=mpirun.openmpi MPI4PY_LIBMPI=libmpi.so.40 $(PYTEST) \
-		tests/cluster tests/cli/test_under_mpirun.py tests/simulation -k "$(WITH_RANKS)" $(ARGS)
+		tests/cluster tests/cli/test_under_mpirun.py tests/simulation tests/sweeps \
+		-k "$(WITH_RANKS)" $(ARGS)
 
 # From here on, the environment uses PyPI's MPICH in place of the site's MPI.
 mpich: $(VENV)/pip.done

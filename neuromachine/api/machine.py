@@ -51,13 +51,13 @@ class Machine:
         has_edge_file = is_edge_file(str(overrides.get("topology", "")))
         readers = SOLO if machine in preset_names() and not has_edge_file else world()
         self.settings: Settings = readers.share(lambda: load_settings(machine, overrides, faults))
-        self._files = (machine, overrides.get("topology"))
+        self._files: tuple[object, ...] = (machine, overrides.get("topology"))
 
     @classmethod
     def of(cls, settings: Settings) -> "Machine":
         """The machine of settings that have been read already, such as a result's."""
         machine = cls.__new__(cls)
-        machine.settings = settings
+        machine.settings, machine._files = settings, ()
         return machine
 
     def __repr__(self) -> str:

@@ -12,7 +12,7 @@ VARY = {"host.node": "0,2", "size": "1,2,3", "topology": "ring:3,ring:2"}
 
 
 @pytest.mark.parametrize(("ranks", "workers"), [(None, 3), (2, 2), (3, 3)])
-def test_the_file_is_the_same_for_any_number_of_workers(ranks, workers):
+def test_the_file_is_the_same_for_any_number_of_jobs_or_ranks(ranks, workers):
     """A point waits until every worker has begun one, so they cannot just take turns."""
     options = [f"--vary={key}={values}" for key, values in VARY.items()]
     arguments = ("sweep", "noted.py", *options, "--csv", "many.csv", "--jobs", 3)
