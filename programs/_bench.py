@@ -7,10 +7,14 @@ import numpy as np
 import neuromachine as nm
 from neuromachine import collectives
 from neuromachine.programs._cases import Cases
-from neuromachine.programs._network import Arrays, Network, Plan
+from neuromachine.programs._network import Arrays, Network, Plan, require_voice
 
 EXHAUSTIVE_INPUTS = 16
 LARGEST = 1e30  # Sums of such weights still fit float32.
+SILENT_INSTRUMENT = (
+    "this node is silent, which spoils the measurement that all nodes share; "
+    "give faults of neurons, or try silent nodes with the program vote"
+)
 
 # Galushkin's 3-3-2-1 networks both fire if exactly one input does.
 _ONE_HOT = [[1, -1, -1, 0.5], [-1, 1, -1, 0.5], [-1, -1, 1, 0.5]]
@@ -66,6 +70,11 @@ class Bench:
     def collect_shares(self, name: str, rows: nm.Share, x: nm.View) -> None:
         shape = (rows.split.rows, *x[0].fixed_shape)
         collectives.collect_shares(rows, self.builder.output(name, shape, x.dtype), x)
+
+    def image(self) -> nm.Image:
+        """End a program whose figures pass through every node."""
+        require_voice(self.code, SILENT_INSTRUMENT)
+        return self.builder.image()
 
     def _damage(self, faulty: list[nm.Layer]) -> Network:
         tables = {

@@ -56,7 +56,7 @@ def build(
 
     for name, value in estimate(code, totals, trials, plan.cases).items():
         bench.collect(name, value)
-    return bench.builder.image()
+    return bench.image()
 
 
 def estimate(code: nm.Code, totals: nm.View, trials: int, cases: int) -> dict[str, nm.View]:

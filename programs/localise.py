@@ -42,7 +42,7 @@ def build(job: nm.Job) -> nm.Image:
         bench.collect("found", repair(examiner, bench.damaged))
     else:
         try_every_fault(examiner).collect(bench, "named")
-    return bench.builder.image()
+    return bench.image()
 
 
 def repair(examiner: Examiner, suspect: Network) -> nm.View:

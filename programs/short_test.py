@@ -34,7 +34,7 @@ def build(job: nm.Job) -> nm.Image:
     bench.collect_shares("kept", rows, kept)
     exposing.collect(bench, "exposing")
     detecting.collect(bench, "detecting")
-    return bench.builder.image()
+    return bench.image()
 
 
 def first_of_each_kind(cases: Cases, numbers: nm.View, bits: nm.View) -> nm.View:

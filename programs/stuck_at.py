@@ -35,7 +35,7 @@ def build(job: nm.Job, *, floor: nm.Fraction = 0.75) -> nm.Image:
 
     reliability.collect(bench, "reliability")
     bench.collect("dangerous", dangerous)
-    return bench.builder.image()
+    return bench.image()
 
 
 def report(job: nm.Job, outputs: dict[str, Any]) -> dict[str, Any]:

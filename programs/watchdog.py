@@ -30,11 +30,8 @@ def build(job: nm.Job, *, batch: nm.Side = 64) -> nm.Image:
             f"the watchdog learns up to {MOST_LESSONS:,} paths, and {plan.cases:,} cases of "
             f"{plan.neurons:,} neurons make {count:,}; choose fewer cases with --input x=FILE"
         )
-    rows, tree, (_, x) = (
-        nm.Share(code, count),
-        FullTree(code, count - 1, plan.bits),
-        bench.all_cases(),
-    )
+    rows, tree = nm.Share(code, count), FullTree(code, count - 1, plan.bits)
+    _, x = bench.all_cases()
 
     with code.layer("learn"):
         require_voice(code, SILENT_LEARNER)
@@ -90,7 +87,8 @@ def watch(teams: Teams, network: Network, tree: FullTree, x: nm.View, batch: int
             code.post(message, teams.last)
         with code.layer("watch"), code.when(code.id, "==", teams.last):
             code.receive(message, teams.first)
-            classes = tree.predict(nm.Share(code, batch * code.topology.count), message)
+            whole_batch = nm.Share(code, batch * code.topology.count)
+            classes = tree.predict(whole_batch, message)
             code.copy(verdicts.window(start, length), classes.window(0, length))
             require_voice(code, SILENT_WATCHDOG)
     return verdicts

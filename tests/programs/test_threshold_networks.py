@@ -88,3 +88,9 @@ def test_bad_inputs_are_refused(inputs, message):
 def test_faults_that_do_not_fit_are_refused(program, fault, message):
     with pytest.raises(nm.InputError, match=message):
         with_faults(ONE_NODE, *fault.split()).run(program)
+
+
+@pytest.mark.parametrize("program", ["drift", "stuck-at", "localise", "short-test"])
+def test_a_silent_node_fails_a_measurement_that_it_would_spoil(program):
+    with pytest.raises(nm.MachineError, match=r"spoils the measurement.*node 1"):
+        nm.Machine(topology="ring:3", faults=["node:1:silent"]).run(program)
