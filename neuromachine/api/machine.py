@@ -24,6 +24,7 @@ from neuromachine.simulation.ranks import SOLO, world
 from neuromachine.simulation.result import Result
 
 from .build import Build, checked_seed
+from .campaigns import TRIALS
 from .loads import Loads, parse_loads
 from .models import Model
 from .page import PageFile
@@ -32,6 +33,7 @@ from .run import Run
 
 if TYPE_CHECKING:
     from neuromachine.debugger import Debugger
+    from neuromachine.report.campaign import Campaign
 
 
 class Machine:
@@ -167,6 +169,42 @@ class Machine:
         figures, request = ranks.share(lambda: (training.conclude(result), training.request()))
         result = replace(result, result=result.result | figures)
         return page.written(_completed(result, request, started))
+
+    def faults(
+        self,
+        program: Runnable,
+        inputs: Sources,
+        labels: Source,
+        *,
+        kind: str | None = None,
+        counts: str | Iterable[int] | None = None,
+        trials: int = TRIALS,
+        exhaustive: bool = False,
+        stuck_at: float = 0.0,
+        rank: str | Iterable[str] | None = None,
+        params: Mapping[str, Any] | None = None,
+        mapping: str = "auto",
+        seed: int = 0,
+        calibrate: Sources | None = None,
+        jobs: int | None = None,
+        csv: FilePath | None = None,
+        html: FilePath | None = None,
+        progress: Progress | None = None,
+    ) -> "Campaign":
+        """Measure accuracy under faults, and rank the parts, as `neuromachine faults` does."""
+        from .campaigns.conduct import Conductor
+        from .campaigns.design import checked_options
+
+        options = checked_options(
+            kind=kind,
+            counts=counts,
+            trials=trials,
+            exhaustive=exhaustive,
+            stuck_at=stuck_at,
+            rank=rank,
+        )
+        build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
+        return Conductor(build, labels, options, csv, html, self._files, progress).conduct(jobs)
 
     def compile(
         self,

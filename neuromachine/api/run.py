@@ -46,13 +46,13 @@ class Run:
             refuse_value_faults(self.build.settings, "--timing-only")
         if self.output is not None:
             check_writable(self.output, ".npz", keep=[*self.build.files, self.labels])
-        _ = self.build.values, self._label_values, self._reference
+        _ = self.build.values, self.label_values, self._reference
         image, inputs = self.image_and_inputs
         if needing_outputs and not (image and image.outputs):
             raise self.build.inapplicable(needing_outputs[0], "programs with outputs")
-        if image and self._label_values is not None:
+        if image and self.label_values is not None:
             blanks = Host(image, inputs, self.build.job.seed, timing_only=False).outputs()
-            accuracy(blanks, self._label_values)  # Labels that do not fit should cost no run.
+            accuracy(blanks, self.label_values)  # Labels that do not fit should cost no run.
         return self.build.program.runs_on_nodes, self.build.program.script
 
     @cached_property
@@ -82,8 +82,8 @@ class Run:
             job = replace(build.job, inputs=result.inputs)
             with build.blamed():
                 figures |= build.program.report(job, result.outputs)
-        if self._label_values is not None:
-            figures |= accuracy(result.outputs, self._label_values)
+        if self.label_values is not None:
+            figures |= accuracy(result.outputs, self.label_values)
         if self._reference:
             inputs = result.inputs | bound_inputs(build.image, build.job.inputs)
             figures |= self._reference.differences(inputs, result.outputs)
@@ -95,7 +95,7 @@ class Run:
         return {"command": "run", **self.build.request(), **options}
 
     @cached_property
-    def _label_values(self) -> Array | None:
+    def label_values(self) -> Array | None:
         return None if self.labels is None else read_array(self.labels, "labels")
 
     @cached_property

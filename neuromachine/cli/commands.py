@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from neuromachine.api import Machine, Result, summary, to_json, world
-from neuromachine.api.build import Build
+from neuromachine.api.build import Build, fault_paths
 from neuromachine.errors import InputError
 from neuromachine.files.access import suffix_of
 from neuromachine.report.document import document, plain
@@ -179,16 +179,18 @@ def list_choices() -> None:
     world().share(lambda: click.echo(catalogue()))
 
 
-def _take_machine(options: dict[str, Any], *files: str | None) -> tuple[Machine, Output]:
+def take_machine(options: dict[str, Any], *files: str | None) -> tuple[Machine, Output]:
     """Remove from `options` those of `machine_options`, all but the seed."""
     json = options.pop("json")
-    destination = Output(json, [*options.values(), *files])
-    chosen = (options.pop(name) for name in ("machine", "topology", "settings", "faults"))
-    return Machine(*chosen), destination
+    others = [*options.values(), *files]
+    machine = Machine(
+        *(options.pop(name) for name in ("machine", "topology", "settings", "faults"))
+    )
+    return machine, Output(json, [*others, *fault_paths(machine.settings)])
 
 
 def _simulate(method: Callable[..., Result], options: dict[str, Any]) -> None:
-    machine, destination = _take_machine(options)
+    machine, destination = take_machine(options)
     with destination.kept_clean(), ProgressBar() as progress, results_on_first_rank():
         result = method(machine, **options, progress=progress)
     destination.deliver(lambda: summary(result), lambda: to_json(result))
@@ -196,7 +198,7 @@ def _simulate(method: Callable[..., Result], options: dict[str, Any]) -> None:
 
 def _build(options: dict[str, Any], output: str | None) -> tuple[Build, Output]:
     """Make the image, which stays on the first rank."""
-    machine, destination = _take_machine(options, output)
+    machine, destination = take_machine(options, output)
     build = Build(machine.settings, options.pop("program"), **options)
 
     def make() -> None:

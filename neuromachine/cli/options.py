@@ -73,6 +73,14 @@ mapping_option = click.option(
     help="How a model is spread over the nodes: auto, data, tensor or pipeline.",
 )
 
+calibrate_option = click.option(
+    "--calibrate",
+    metavar="[NAME=]FILE",
+    multiple=True,
+    callback=_files,
+    help="Inputs from which int16 and int8 take their scales. Repeatable.",
+)
+
 machine_options = _all_of(
     click.option(
         "--machine",
@@ -116,13 +124,7 @@ program_options = _all_of(
     ),
     param_option,
     mapping_option,
-    click.option(
-        "--calibrate",
-        metavar="[NAME=]FILE",
-        multiple=True,
-        callback=_files,
-        help="Inputs from which int16 and int8 take their scales. Repeatable.",
-    ),
+    calibrate_option,
 )
 
 run_options = _all_of(

@@ -10,7 +10,7 @@ from neuromachine.errors import InputError, MachineError, NeuromachineError
 from neuromachine.report.text import printable
 from neuromachine.simulation.ranks import SOLO, Ranks, world
 
-from . import debug, diff  # noqa: F401  (They add themselves to the command line.)
+from . import debug, diff, faults  # noqa: F401  (They add themselves to the command line.)
 from .commands import command_line
 
 MACHINE_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
