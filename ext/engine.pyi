@@ -32,7 +32,11 @@ class Retries:
 
 class Border:
     sent_bytes: int
-    def open(self, outbox_of_rank: Sequence[int]) -> None: ...
+
+class Dataflow:
+    def __init__(self, engine: Engine, settings: Settings, rank_count: int) -> None: ...
+    def advance(self) -> Sequence[tuple[int, bytes]]: ...
+    def admit(self, parcel: bytearray) -> None: ...
 
 class Windows:
     are_over: bool
@@ -61,6 +65,7 @@ class Nodes:
     def blocked(self) -> list[tuple[int, int, int, int | None]]: ...
 
 class Memory:
+    has_products: bool
     def load(
         self,
         section: Section,
@@ -80,8 +85,7 @@ class Defects:
 
 class Interpreter:
     max_time_ps: int
-    def earliest_deferred(self) -> int: ...
-    def catch_up(self) -> None: ...
+    forbids_races: bool
 
 class Requests:
     def boot(self, number: int, now: int) -> None: ...

@@ -59,6 +59,7 @@ include "engine/sources.pxi"
 include "engine/stepper.pxi"
 include "engine/probe.pxi"
 include "engine/windows.pxi"
+include "engine/dataflow.pxi"
 
 
 @cython.final

@@ -60,13 +60,14 @@ cdef class Border:
             free(self.outboxes[number].data)
         free(self.outboxes)
 
-    def open(self, outbox_of_rank):
+    cdef int open(self, outbox_of_rank) except -1:
         """Say in which outbox the records for each rank go, before there are any."""
         cdef Py_ssize_t count = max(outbox_of_rank) + 1
         self.outbox_of_rank = np.array(outbox_of_rank, np.int64)
         self.outboxes, self.outbox_count = <Outbox*>calloc(count, sizeof(Outbox)), count
         for number in range(count):
             extend(&self.outboxes[number], sizeof(Cover))
+        return 0
 
     cdef inline int owner(self, int32_t node) noexcept:
         """A node's rank, or -1 if it is this one. The first has the host."""

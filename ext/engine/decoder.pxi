@@ -37,6 +37,7 @@ cdef class Decoder:
     cdef const int64_t* end
     cdef int64_t segment_count
     cdef int64_t register_count  # How many the last code uses.
+    cdef bint has_products  # Whether any code had a contraction.
 
     def __cinit__(self, Arena arena, settings):
         cdef Signature* signature
@@ -67,6 +68,7 @@ cdef class Decoder:
                 break
             code[number].account = accounts[number]
             code[number].cost_ps *= timed
+            self.has_products |= code[number].opcode == OP_CONTRACT
         return code
 
     cdef bint read_instruction(self, Instruction* instruction, int64_t count) except -1:

@@ -23,6 +23,7 @@ cdef class Interpreter:
     cdef list deferred
     cdef int64_t max_positions, max_host_steps, host_steps, host_instant
     cdef public int64_t max_time_ps  # No node goes on after it.
+    cdef public bint forbids_races  # Reading the clock traps, and receiving from any node.
     cdef Stepper stepper  # None unless the run is being debugged.
     cdef Defects defects  # None unless faults change values.
 
@@ -97,6 +98,8 @@ cdef class Interpreter:
         elif opcode == OP_SET:
             return assign(node, value_of(node, 1))
         elif opcode == OP_CLOCK:
+            if self.forbids_races:
+                return self.trap(node, "the program reads the clock")
             return assign(node, node.clock // 1000)
         elif opcode == OP_SLEEP:
             return self.sleep(node, value_of(node, 0))
@@ -186,7 +189,7 @@ cdef class Interpreter:
     cdef inline int receive(self, Node* node) except -1:
         cdef int64_t source = value_of(node, 1), tag = value_of(node, 2)
         node.stage = PAID
-        if not self.nodes.check_address(node, source, tag, ANY):
+        if not self.nodes.check_address(node, source, tag, HOST if self.forbids_races else ANY):
             return 0
         cdef Message* message = NULL
         return self.nodes.take(node, source, tag, &message) and self.unpack(node, message)

@@ -18,6 +18,10 @@ cdef class Memory:
         self.decoder = Decoder(engine.arena, settings)
         self.borrowed, self.segments_of_code, self.registers_of_code = [], {}, {}
 
+    @property
+    def has_products(self):
+        return self.decoder.has_products
+
     def load(self, section, const int64_t[::1] members, accounts, blocks, special_registers):
         """Give a section to those of its nodes that are on this rank.
 

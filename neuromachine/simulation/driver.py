@@ -39,8 +39,7 @@ class Driver:
         self.simulate_s = 0.0
         self.windows = Windows(part.engine, part.ranks, _crossing_ps(part.settings, least_bytes))
         self._engine = part.engine
-        self._report = report if part.ranks.is_first else None
-        self._next_report = 0.0
+        self._report = throttled(report if part.ranks.is_first else None)
 
     def run(self, script: Process) -> None:
         """Run SimPy until a process ends, which starts the work and then calls `until_quiet`."""
@@ -71,9 +70,7 @@ class Driver:
                     windows.run(failure_ps)
             except Exception as error:  # The simulator's own, such as a lack of memory.
                 lives.record(Failure(-1, 0, error))
-            if self._report and time.monotonic() >= self._next_report:
-                self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
-                self._report(windows.start)
+            self._report(windows.start)
 
     def until_told(self, next_end: Callable[[], int | None]) -> Process:
         """Run one rank for a debugger, which sets the end of each window, and stops with `None`."""
@@ -101,6 +98,19 @@ class Driver:
                 return
             if self.lives.failure or engine.nodes.trap:
                 return
+
+
+def throttled(report: Callable[[int], None] | None) -> Callable[[int], None]:
+    """Passes on a few calls a second."""
+    next_report = 0.0
+
+    def call(now_ps: int) -> None:
+        nonlocal next_report
+        if report and time.monotonic() >= next_report:
+            next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+            report(now_ps)
+
+    return call
 
 
 def _crossing_ps(settings: Settings, least_bytes: int) -> int:

@@ -10,7 +10,7 @@ from neuromachine.isa.limits import check_memory
 from neuromachine.isa.table import HOST
 from neuromachine.machine import Settings
 
-from .partition import partition
+from .partition import Owners, partition
 from .ranks import Ranks
 from .result import Column
 from .wiring import Wiring
@@ -34,12 +34,13 @@ class Part:
         layer_count: int = 0,
         timing_only: bool = False,
         in_order: bool = False,
+        owners: Owners | None = None,
     ) -> None:
         if not 0 <= seed < 2**64:
             raise InputError(f"the seed must be a whole number from 0 to 2^64 - 1, not {seed}")
         self.settings, self.ranks, self.seed, self.timing_only = settings, ranks, seed, timing_only
         _check_size(settings, ranks)
-        self.owners = partition(settings.fabric, ranks.count)
+        self.owners = partition(settings.fabric, ranks.count) if owners is None else owners
         self.nodes: Column = np.flatnonzero(self.owners == ranks.index)
         self.members: Column = np.insert(self.nodes, 0, HOST) if ranks.is_first else self.nodes
         self.faulty_coprocessors: dict[int, FaultyCoprocessor] = {}
@@ -55,7 +56,6 @@ class Part:
             timing_only=timing_only,
             in_order=in_order,
         )
-        self.engine.border.open(ranks.first_rounds)
 
     def limit_time(self, max_time_ps: int | None) -> None:
         """Let no node go on after this time, if it comes before the end of the clock."""

@@ -20,8 +20,8 @@ def partition(topology: Topology, rank_count: int) -> Owners:
     """Compact shares, unless runs of consecutive nodes cut no more links."""
     if rank_count == 1:
         return np.zeros(topology.count, np.int32)
-    shares = _boxes(topology, rank_count) if topology.is_regular else _halves(topology, rank_count)
-    choices = [_runs(topology.count, rank_count), *([] if shares is None else [shares])]
+    compact = (_boxes if topology.is_regular else _halves)(topology, rank_count)
+    choices = _runs(topology.count, rank_count), compact
     return min(choices, key=lambda owners: cut_links(topology, owners))
 
 
@@ -53,7 +53,7 @@ def _runs(count: int, parts: int) -> Owners:
     return np.arange(parts, dtype=np.int32).repeat(np.diff(bounds))
 
 
-def _boxes(topology: Topology, rank_count: int) -> Owners | None:
+def _boxes(topology: Topology, rank_count: int) -> Owners:
     """Each prime factor of the rank count cuts the dimension in which it parts fewest links."""
     sides, parts = topology.sides, [1] * len(topology.sides)
 
@@ -71,11 +71,19 @@ def _boxes(topology: Topology, rank_count: int) -> Owners | None:
         parts[min(reversed(range(len(sides))), key=lambda each: cost(each, factor))] *= factor
     largest = prod(-(-side // count) for side, count in zip(sides, parts, strict=True))
     if largest * rank_count > _MOST_EXCESS * topology.count:
-        return None
+        return _slices(sides, rank_count)
     owners = np.zeros(1, np.int32)
     for side, count in zip(reversed(sides), reversed(parts), strict=True):
         owners = np.add.outer(owners * count, _runs(side, count)).ravel()
     return owners
+
+
+def _slices(sides: tuple[int, ...], rank_count: int) -> Owners:
+    """Even shares of the longest dimension, which may end in the midst of a plane."""
+    longest = sides[::-1].index(max(sides))
+    others = np.delete(sides[::-1], longest)
+    owners = _runs(prod(sides), rank_count).reshape(max(sides), *others)
+    return np.moveaxis(owners, 0, longest).ravel()
 
 
 def _prime_factors(number: int) -> list[int]:

@@ -22,7 +22,7 @@ _SIZE_VARIABLES = (_OPEN_MPI_SIZE, "PMI_SIZE")
 _LAUNCHER_VARIABLES = (*_SIZE_VARIABLES, "PMIX_RANK")
 _POLLS_BEFORE_YIELDING, _POLLS_BEFORE_SLEEPING = 30, 20_000
 _INBOX_BYTES = 2**16  # What a parcel has beyond this follows in further messages.
-_MESSAGE_BYTES = 2**30  # MPI counts in 32 bits.
+MESSAGE_BYTES = 2**30  # MPI counts in 32 bits.
 
 
 class Ranks:
@@ -72,6 +72,10 @@ class Ranks:
         """
         return bytearray(parcel)
 
+    def new_channel(self) -> tuple[Any, Any]:
+        """An MPI communicator of all ranks, for the caller to free, and a status to probe with."""
+        raise NotImplementedError("a lone process has nobody to talk to")
+
 
 class MpiRanks(Ranks):
     def __init__(self) -> None:
@@ -79,6 +83,7 @@ class MpiRanks(Ranks):
         from mpi4py.util import pkl5
 
         self._world = mpi.COMM_WORLD.Dup()
+        self._new_status = mpi.Status
         self._objects = pkl5.Intracomm(self._world)  # Passes arrays above 2 GB too.
         self.index, self.count = self._world.rank, self._world.size
         self.round_count = (self.count - 1).bit_length()
@@ -112,13 +117,13 @@ class MpiRanks(Ranks):
         return value
 
     def gather(self, value: T) -> list[T]:
-        _wait(self._world.Ibarrier().Test)
+        wait(self._world.Ibarrier().Test)
         return self._objects.allgather(value)
 
     def collect(self, value: T) -> list[T]:
         if _all_want_results.get():
             return self.gather(value)
-        _wait(self._world.Ibarrier().Test)
+        wait(self._world.Ibarrier().Test)
         return self._objects.gather(value) or [value]
 
     def publish(self, value: T) -> T | None:
@@ -132,7 +137,7 @@ class MpiRanks(Ranks):
             self._objects.send(function(rank), rank)
         if self.is_first:
             return function(0)
-        _wait(lambda: self._world.Iprobe(0))
+        wait(lambda: self._world.Iprobe(0))
         value: T = self._objects.recv(source=0)
         return value
 
@@ -142,14 +147,19 @@ class MpiRanks(Ranks):
         sending = [self._world.Isend(parcel[:_INBOX_BYTES], target)]
         if len(parcel) > _INBOX_BYTES:
             sending += [self._world.Isend(piece, target) for piece in _further_pieces(parcel)]
-        _wait(receiving.Test)
+        wait(receiving.Test)
         if words[0] > _INBOX_BYTES:
             inbox = inbox + bytes(words[0] - _INBOX_BYTES)
             for piece in _further_pieces(memoryview(inbox)):
-                _wait(self._world.Irecv(piece, source).Test)
+                wait(self._world.Irecv(piece, source).Test)
         for request in sending:
-            _wait(request.Test)
+            wait(request.Test)
         return inbox
+
+    def new_channel(self) -> tuple[Any, Any]:
+        channel, request = self._world.Idup()
+        wait(request.Test)
+        return channel, self._new_status()
 
     def _gap(self, rank: int) -> int:
         """Its bits are the rounds in which a record moves on its way to a rank."""
@@ -205,11 +215,11 @@ def _start_mpi() -> Any:
 
 
 def _further_pieces(parcel: memoryview) -> list[memoryview]:
-    starts = range(_INBOX_BYTES, len(parcel), _MESSAGE_BYTES)
-    return [parcel[start : start + _MESSAGE_BYTES] for start in starts]
+    starts = range(_INBOX_BYTES, len(parcel), MESSAGE_BYTES)
+    return [parcel[start : start + MESSAGE_BYTES] for start in starts]
 
 
-def _wait(is_done: Callable[[], object]) -> None:
+def wait(is_done: Callable[[], object]) -> None:
     """MPI's own waits spin, which starves the other ranks when they outnumber the cores."""
     polls = 0
     while not is_done():

@@ -30,6 +30,7 @@ from .result import Result
 from .sections import Assignment
 
 _NONE: Mapping[Any, Any] = MappingProxyType({})
+_MOST_NODES_FOR_DATAFLOW = 1024  # With more, one rank would take too long over the timing.
 
 
 def simulate(
@@ -58,6 +59,7 @@ def simulate(
     started = time.perf_counter()
     ranks = ranks or world()
     program = image or Image(())
+    in_order = bool(generators or processes or debug or not direct)
     host: Host | None = None
     loading: Result | None = None
     whole: Assignment | None = None
@@ -79,7 +81,7 @@ def simulate(
             seed,
             layer_count=len(layers),
             timing_only=timing_only,
-            in_order=bool(generators or processes or debug or not direct),
+            in_order=in_order,
         )
         part.limit_time(max_time_ps)
         return part
@@ -89,11 +91,31 @@ def simulate(
         if not debug:
             yield from driver.until_quiet()
 
-    def values() -> dict[str, Any]:
-        return {} if host is None else host.values(result.overflows)
+    def time_on_first_rank() -> Result | None:
+        from .dataflow import time_alone
+
+        assert whole is not None
+        timed, report = Host(program, inputs, seed, timing_only=True), _reporter(progress, host)
+        return time_alone(settings, whole, timed, loading, seed, max_time_ps, report)
+
+    def start_again() -> None:
+        nonlocal host
+        host = Host(program, inputs, seed, timing_only)
+
+    def with_values(result: Result) -> Result:
+        values = ranks.together(lambda: host.values(result.overflows) if host else {})
+        return replace(result, **ranks.publish(values) or {})
 
     ranks.together(lambda: _check_python_nodes(settings, generators, processes, timing_only))
     samples, load_ps, layers = ranks.share(prepare)
+    is_small = settings.fabric.count <= _MOST_NODES_FOR_DATAFLOW
+    if ranks.count > 1 and is_small and not (in_order or timing_only or settings.faults):
+        from .dataflow import add_values
+
+        if timing := ranks.share(time_on_first_rank):
+            if result := add_values(timing, whole, host, ranks, _reporter(progress, host)):
+                return with_values(result)
+            ranks.share(start_again)
     part = ranks.together(make_part)
     assignment = hand_out(part, whole)
     machine_code = ranks.together(lambda: Loader(assignment, part, samples).load(host))
@@ -118,8 +140,7 @@ def simulate(
         collected_ps=ranks.publish(host.collected_ps if host else None),
     )
     return replace(
-        result,
-        **ranks.publish(ranks.together(values)) or {},
+        with_values(result),
         returns=[returned.get(node) for node in range(settings.fabric.count if generators else 0)],
     )
 
