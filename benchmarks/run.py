@@ -5,6 +5,8 @@ import argparse
 import debugger
 import fabric
 import models
+import projection
+import ranks
 import sweeps
 import training
 
@@ -15,6 +17,8 @@ SUITES = {
     "fabric": fabric.main,
     "models": models.main,
     "programs": programs.main,
+    "projection": projection.main,
+    "ranks": ranks.main,
     "sweeps": sweeps.main,
     "training": training.main,
 }
