@@ -3,6 +3,7 @@
 import argparse
 
 import debugger
+import detours
 import fabric
 import models
 import projection
@@ -14,6 +15,7 @@ import programs
 
 SUITES = {
     "debugger": debugger.main,
+    "detours": detours.main,
     "fabric": fabric.main,
     "models": models.main,
     "programs": programs.main,

@@ -151,6 +151,9 @@ cdef class Damage:
         cdef int32_t node, port
         if self.is_dead(goal, now):
             return 0
+        if self.nodes.trap is not None and self.nodes.trap[:2] < (now, start):
+            return 0  # The run has failed already, and a search in vain visits every node.
+        PyErr_CheckSignals()
         self.searches += 1
         self.frontier.count = 0
         self.consider(start, NO_NODE, 0, 0, goal)
@@ -160,6 +163,7 @@ cdef class Damage:
             if self.visits[node].search == self.searches:
                 continue
             self.visits[node] = Visit(self.searches, step.target)
+            self.nodes.queue.effort += 1
             if node == goal:
                 return self.retrace(goal)
             if node == HOST:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import msgspec
-import numpy as np
 
 from neuromachine.errors import InputError
 from neuromachine.machine import Topology, parse_topology
+from neuromachine.machine.damage import usable_nodes
 
 from .layout import ceil_div
 from .loops import constants, size_bytes
@@ -55,7 +55,7 @@ def _larger_machine(problem: Problem) -> Iterator[str]:
     ]
     for fabric in larger[:_MACHINES_TRIED]:
         settings = msgspec.structs.replace(problem.settings, topology=fabric.name)
-        moved = replace(problem, settings=settings, usable=np.arange(fabric.count))
+        moved = replace(problem, settings=settings, usable=usable_nodes(settings))
         if any(plan.fits for plan in plans(moved, "tensor")):
             yield f"--topology {fabric.name} --mapping tensor ({fabric.count} nodes)"
             return

@@ -102,7 +102,7 @@ def _exchange(result: Result) -> list[str]:
     lines = entry("Exchange", _volume(result.traffic))
     if result.io.messages:
         lines += entry("Host", _volume(result.io))
-    if cut_off := cut_off_nodes(result.machine):
+    if result.io.messages and (cut_off := cut_off_nodes(result.machine)):
         lines += entry("Cut off", f"{named(cut_off)}, from the host")
     if result.retransmissions:
         lines += entry("Link errors", counted(result.retransmissions, "retransmission"))

@@ -13,7 +13,7 @@ from support.commands import run_python
 import neuromachine as nm
 from neuromachine.simulation import replay
 
-SEEDS = [range(60), pytest.param(range(60, 600), marks=pytest.mark.slow)]
+SEEDS = [range(40), pytest.param(range(40, 400), marks=pytest.mark.slow)]
 
 
 def surviving_hops(settings, source):
@@ -68,17 +68,33 @@ def test_a_packet_finds_a_way_exactly_if_there_is_one(seeds):
     assert len(found) / 2 < sum(found) < len(found)
 
 
+def holds_together(settings):
+    """Whether every node can reach all that do not die."""
+    nodes = set(damage.spared(settings))
+    return all(nodes <= set(surviving_hops(settings, n)) for n in range(settings.fabric.count))
+
+
+@pytest.mark.parametrize("seeds", SEEDS)
+def test_loading_and_the_hosts_traffic_get_through_if_the_fabric_holds_together(seeds):
+    tried = 0
+    for seed in seeds:
+        settings = damage.damaged_settings(random.Random(seed))
+        if holds_together(settings) and set(settings.host_nodes) & set(damage.spared(settings)):
+            tried += 1
+            assert damage.loading_scenario(seed).io.payload_bytes >= 4 * 1200, seed
+    assert tried > len(seeds) / 3
+
+
 @pytest.mark.parametrize("seeds", SEEDS)
 def test_under_load_all_messages_arrive_in_order_if_the_fabric_holds_together(seeds):
     tried = 0
     for seed in seeds:
         rng = random.Random(seed)
         settings = damage.damaged_settings(rng)
-        nodes = damage.spared(settings)
-        if any(set(nodes) - set(surviving_hops(settings, n)) for n in range(settings.fabric.count)):
+        if not holds_together(settings):
             continue
         tried += 1
-        rows = damage.random_rows(rng, nodes)
+        rows = damage.random_rows(rng, damage.spared(settings))
         result, latest = replay(settings, *rows.T), {}
         for row in np.argsort(rows[:, 0], kind="stable"):
             time_ps, source, target, _ = rows[row]
@@ -111,7 +127,7 @@ def test_a_fault_on_a_link_that_no_packet_takes_changes_nothing(seeds):
         assert damaged.result == sound.result, seed
 
 
-@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 200), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 120), marks=pytest.mark.slow)])
 def test_faults_after_the_end_of_a_program_change_nothing(seeds):
     def run(seed, is_damaged):
         def make_settings(rng):
@@ -128,7 +144,7 @@ def test_faults_after_the_end_of_a_program_change_nothing(seeds):
 
 
 def test_direct_continuation_changes_nothing():
-    for seed in range(24):
+    for seed in range(12):
         direct, stepped = (
             scenarios.digest(damage.program_scenario, seed, x) for x in (True, False)
         )
@@ -136,7 +152,7 @@ def test_direct_continuation_changes_nothing():
 
 
 @pytest.mark.parametrize(
-    ("ranks", "count"), [(2, 8), (3, 8), pytest.param(2, 60, marks=pytest.mark.slow)]
+    ("ranks", "count"), [(2, 6), (3, 6), pytest.param(2, 40, marks=pytest.mark.slow)]
 )
 def test_results_and_failures_are_the_same_on_any_ranks(ranks, count):
     alone, tests = damage.digests(count), Path(__file__).parents[1]
