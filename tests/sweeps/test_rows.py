@@ -70,6 +70,14 @@ def test_a_parameter_keeps_clear_of_other_columns():
     assert row["price"] == 4480
 
 
+def test_values_that_json_cannot_tell_apart_are_points_of_their_own():
+    def main(node, *, limit=None):
+        yield node.post(node.id, [0])
+
+    rows = nm.sweep(main, {"limit": [None, np.inf, -np.inf, {1: 2}]}, "rows.csv", jobs=1).rows
+    assert [row["limit"] for row in rows] == [None, "inf", "-inf", "{1=2}"]
+
+
 def test_points_that_fail_stay_with_their_reasons():
     def main(node, *, size=1):
         yield node.send(node.next, np.zeros(size, np.int8))

@@ -25,7 +25,9 @@ _DIGITS = 12
 
 
 def fingerprint(*values: Any) -> str:
-    encoded = msgspec.json.encode(values, enc_hook=_stand_in, order="deterministic")
+    """The order in which a dictionary's names were given does not count."""
+    listed = [sorted(each.items()) if isinstance(each, dict) else each for each in values]
+    encoded = msgspec.json.encode(listed, enc_hook=_stand_in)
     return hashlib.sha256(encoded).hexdigest()[:_DIGITS]
 
 

@@ -90,7 +90,7 @@ def cell(value: Any) -> Cell:
         case str():
             return printable(value) or None
         case float():
-            return value if isfinite(value) else None
+            return value if isfinite(value) else str(value)
         case bool() | int():
             return value
     return None
