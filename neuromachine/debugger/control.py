@@ -60,11 +60,12 @@ class Control:
                 goal = Stop("breakpoint", instant, tuple(seen))
             elif self._interrupted and start < goal.time_ps:
                 goal = Stop("interrupt", start)
+            pause = self._heed_deaths(start, goal.time_ps)
             last = min(goal.time_ps, self._last_ps())
             if self.stepper.has_stopped or start > last:
                 return None
             instant = start
-            return (start if watch else last) + 1
+            return (start if watch else min(last, pause)) + 1
 
         with self._deferring_ctrl_c():
             self.stepper.release()
@@ -82,6 +83,15 @@ class Control:
 
     def _next_event_ps(self) -> int:
         return int(min(self._part.engine.earliest(), self._driver.env.peek()))
+
+    def _heed_deaths(self, start: int, until_ps: int) -> int:
+        """A node's death is no event, so the run pauses to see it. Returns when it next must."""
+        damage = self._part.engine.damage
+        if damage is None or start == NEVER:
+            return NEVER
+        damage.check_deaths(min(start, until_ps + 1, self._last_ps() + 1))
+        times = self._part.wiring.damage.times
+        return int(times[times >= start].min(initial=NEVER))
 
     def _last_ps(self) -> int:
         """When the run fails, if it is still going."""
@@ -108,8 +118,9 @@ class Control:
         try:
             raise_if_failed(self._part, lives, self._assignment.section_of)
         except NeuromachineError as error:
-            waiting = [node for node, *_ in engine.nodes.blocked()]
-            nodes = [lives.failure.node] if lives.failure else waiting
+            nodes = [node for node, *_ in engine.nodes.blocked()]
+            if lives.failure:
+                time_ps, nodes = max(lives.failure.time_ps, self.stop.time_ps), [lives.failure.node]
             return Stop("failure", time_ps, tuple(filter(self._part.owns, nodes)), str(error))
         return Stop("end", time_ps)
 

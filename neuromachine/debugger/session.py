@@ -95,7 +95,7 @@ class Debugger(Inspector):
         state, code = self.state(node), self.code(node)
         if self.stop.is_final:
             return self.stop
-        if state.activity in ("idle", "halted"):
+        if state.activity in ("idle", "halted", "dead"):
             raise InputError(f"there is nothing to step: the node is {state.activity}")
         is_halting = code and code.text(state.instruction or 0) == "halt"
         end_ps = self._halt_ps(node) if is_halting else NEVER

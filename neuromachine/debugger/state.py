@@ -30,7 +30,7 @@ class NodeState(NamedTuple):
 
     `activity` is `idle` without a program; `ready` before an instruction, and `running` in one,
     which lasts `until_ps`; `receiving` from `peer` with `tag`; `sending`, until `peer` takes the
-    message; `halted` or `trapped`. A Python node has no `instruction` number and no `until_ps`.
+    message; `halted`, `trapped` or `dead`. A Python node has no `instruction` or `until_ps`.
     """
 
     node: int
@@ -105,7 +105,9 @@ class Inspector:
             process = self._lives.unfinished.get(node)
             source = waiting_place(process) if process else ""
         else:
-            return NodeState(node, "idle")
+            activity, source = "idle", ""
+        if node != HOST and self._part.wiring.damage.death_ps[node] <= now:
+            activity = "dead"
         # The engine knows from an instruction's start that it is going to end in a wait or a trap.
         trap = self._part.engine.nodes.trap
         is_foreseen = trap[0] > now if trap and activity == "trapped" else activity == "receiving"

@@ -198,6 +198,15 @@ def test_a_deadlock_leaves_the_unread_messages_to_see():
     assert stop[:3] == ("failure", 305 * NS, (0, 1))
 
 
+def test_a_node_that_dies_at_work_stops_the_machine_then():
+    def script(d):
+        assert [d.state(node).activity for node in d.nodes] == ["running", "dead"]
+        assert d.registers(0)["r0"] == d.registers(1)["r0"] == 55
+
+    stop = failing("again: loop r0, 1000, again", script, {"faults": ["node:1@555ns"]})
+    assert stop[:3] == ("failure", 555 * NS, (1,))
+
+
 def test_the_time_limit_is_a_stop():
     def script(d):
         assert d.registers(0)["r0"] == 100

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support import scenarios
+from support import damage, scenarios
 
 import neuromachine as nm
 from neuromachine.debugger import Debugger
@@ -18,7 +18,7 @@ def meddle(debugger, seed):
     for _ in range(rng.choice([0, 5, 60])):
         node = rng.choice(debugger.nodes)
         action = rng.choice(["step", "step", "time", "place", "node", "delete"])
-        if action == "step" and debugger.state(node).activity not in ("idle", "halted"):
+        if action == "step" and debugger.state(node).activity not in ("idle", "halted", "dead"):
             debugger.step(node)
         elif action == "time":
             debugger.break_at_time(f"+{rng.choice([1, 10, 333, 5000])}ns")
@@ -56,9 +56,10 @@ def debugged(monkeypatch, script, **options):
 @pytest.mark.parametrize(
     ("scenario", "seeds"),
     [
-        (scenarios.program_scenario, range(40)),
+        (scenarios.program_scenario, range(24)),
         (scenarios.overflow_scenario, range(12)),
         (scenarios.wormhole_scenario, [1, 2, 4, 5]),
+        (damage.program_scenario, range(16)),
     ],
 )
 def test_a_debugged_run_ends_as_a_plain_one(monkeypatch, scenario, seeds):
@@ -134,9 +135,11 @@ def test_every_message_is_in_flight_from_its_sending_to_its_delivery(links):
     machine.run(builder.image(), debug=follow)
 
 
-@pytest.mark.parametrize("timing_only", [False, True])
-def test_a_model_gives_the_same_result(timing_only):
-    machine = nm.Machine(topology="grid:2x2")
+@pytest.mark.parametrize(
+    ("timing_only", "faults"), [(True, []), (False, []), (False, ["bits:40@5us", "drift:0.1:0"])]
+)
+def test_a_model_gives_the_same_result(timing_only, faults):
+    machine = nm.Machine(topology="grid:2x2", faults=faults)
     run = partial(machine.run, "mlp", params={"layers": [16, 8, 4]}, timing_only=timing_only)
 
     def visit_layers(debugger):
