@@ -28,6 +28,12 @@ def test_and_round_those_that_they_cut_off():
     assert "node 4, from the host" in nm.summary(result)
 
 
+def test_no_other_fault_steers_the_compiler():
+    others = [*ISOLATING, "node:1@1ns", "link:all:errors=0.9"]
+    sound, damaged = (nm.Machine(faults=f).compile("mlp", params=MLP) for f in ([], others))
+    assert damaged.notes == sound.notes
+
+
 def test_on_one_way_links_a_node_needs_a_way_back_too():
     one_way = {"link.directions": "one-way"}
     machine = nm.Machine("reference", "edges:0-1,1-0,1-2,2-3,3-0", one_way, ["node:3"])
@@ -155,7 +161,7 @@ def test_patterns_leave_dead_nodes_out(pattern):
     silent = {"transpose": 4 + 2, "bit-complement": 4, "tornado": 4, "neighbour": 4}
     assert result.traffic.messages == 26 * (16 - silent.get(pattern, 2))
     matrix = result.activity.matrix.payload_bytes
-    assert not (matrix[[0, 6]].any() or matrix[:, [0, 6]].any() or matrix.diagonal().any())
+    assert not np.any([*matrix[[0, 6]], *matrix.T[[0, 6]], matrix.diagonal()])
     if pattern == "all-to-all":
         assert np.count_nonzero(matrix == 2 * 256) == 14 * 13
 

@@ -69,6 +69,8 @@ LINKS = (
     {"link.switching": "cut-through", "link.routing": "valiant"},
     {"link.routing": "adaptive"},
     {"link.switching": "wormhole", "link.flit_bytes": 64},
+    {"link.routing": "valiant", "faults": ["link:3-4@9us", "node:9@60us", "link:all:errors=0.1"]},
+    {"link.switching": "wormhole", "link.flit_bytes": 64, "faults": ["link:0-1", "node:2@90us"]},
 )
 HEADERS = [row.opcode | function << 8 for row, function in MNEMONICS.values()]
 SMALL = (*range(-3, 20), 23, 29, 64, 100, 1024, 1025, 2100)
