@@ -78,6 +78,7 @@ cdef class Engine:
     cdef const int64_t[::1] members
     cdef int32_t first, last  # The range of their ids, in which other ranks may have nodes too.
     cdef readonly bint in_order
+    cdef bint exceeds_cache
     cdef list woken
     cdef readonly int64_t now
     cdef readonly Border border
@@ -97,6 +98,7 @@ cdef class Engine:
     ):
         self.members, self.in_order = members, in_order
         self.first, self.last = (members.min(), members.max() + 1) if len(members) else (0, 0)
+        self.exceeds_cache = len(members) > 512
         self.woken = []
         self.arena = Arena()
         self.account_count = PLAIN_ACCOUNT + 1 + layer_count
@@ -124,7 +126,12 @@ cdef class Engine:
 
         The entries of other ranks' nodes in between must stay untouched, and so take no memory.
         """
-        return <char*>self.arena.allocate((self.last - self.first) * size) - self.first * size
+        return <char*>self.table((self.last - self.first) * size) - self.first * size
+
+    cdef void* table(self, size_t size) except NULL:
+        cdef void* entries = self.arena.allocate(size)
+        has_gaps = self.last - self.first > len(self.members)
+        return entries if has_gaps else in_huge_pages(entries, size)
 
     def account_counts(self):
         """The fields of `Account`: for the host's traffic, for other work, and for each layer."""
@@ -214,6 +221,8 @@ cdef class Engine:
 
         chunk = chunks
         while chunk != NULL:
+            if self.exceeds_cache and chunk.next != NULL:
+                self.fetch_ahead(chunk.next)
             for number in range(chunk.count):
                 # Exactly one of a node's events ends its list, and stands for them all.
                 if chunk.events[number].sibling != NULL:
@@ -234,6 +243,19 @@ cdef class Engine:
                     self.handle(&earliest)
             chunk = chunk.next
         return 0
+
+    cdef void fetch_ahead(self, const Chunk* chunk) noexcept:
+        cdef const Event* event
+        for number in range(chunk.count):
+            event = &chunk.events[number]
+            if kind_of(event) == FORWARD:
+                prefetch(&self.fabric.links[event.link])
+                prefetch(&self.fabric.router.addresses[event.target])
+            elif kind_of(event) <= RESUME:
+                prefetch_all(&self.nodes.table[event.node], sizeof(Node))
+                prefetch(&self.fabric.stations[event.node])
+                if kind_of(event) == DELIVER:
+                    prefetch_all(event.message, sizeof(Message))
 
     cdef int handle(self, const Event* event) except -1:
         cdef EventKind kind = kind_of(event)

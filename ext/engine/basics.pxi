@@ -31,6 +31,20 @@ cdef inline int64_t duration(Period period, int64_t count) noexcept:
     return <int64_t>time if time < END_OF_TIME else END_OF_TIME
 
 
+cdef extern from *:
+    """
+    /* Without the empty statement, GCC takes a loop that only prefetches for dead code. */
+    #define PREFETCH(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
+    """
+    void prefetch "PREFETCH"(const void*) noexcept
+
+
+cdef inline void prefetch_all(const void* start, size_t size) noexcept:
+    cdef size_t line
+    for line in range(size // 64 + 1):
+        prefetch(<char*>start + 64 * line)
+
+
 CLOCK_ENDS = "the run outlasts the simulator's clock, which ends after 26 days"
 
 
@@ -55,8 +69,28 @@ cdef extern from *:
     void allow "ASAN_UNPOISON_MEMORY_REGION"(void* start, size_t size) noexcept
 
 
+cdef extern from *:
+    """
+    #include <sys/mman.h>
+    #ifndef MADV_HUGEPAGE
+    #define MADV_HUGEPAGE MADV_NORMAL
+    #endif
+    """
+    const int MADV_HUGEPAGE
+    int madvise(void* start, size_t size, int advice) noexcept
+
+
 cdef enum:
     SLAB_BYTES = 1 << 16
+    HUGE_PAGE_BYTES = 1 << 21
+
+
+cdef void* in_huge_pages(void* memory, size_t size) noexcept:
+    """For memory that is all going to be touched, which then costs fewer faults and TLB misses."""
+    cdef size_t gap = -<size_t>memory % HUGE_PAGE_BYTES
+    if size >= gap + HUGE_PAGE_BYTES:
+        madvise(<char*>memory + gap, size - gap, MADV_HUGEPAGE)
+    return memory
 
 
 @cython.final
@@ -65,7 +99,7 @@ cdef class Arena:
 
     cdef void** slabs  # Each starts with a pointer to the one before.
     cdef char* spare
-    cdef size_t spare_bytes
+    cdef size_t spare_bytes, small_bytes
     cdef int64_t committed_bytes, usable_bytes
 
     def __cinit__(self):
@@ -91,7 +125,9 @@ cdef class Arena:
         if size > SLAB_BYTES // 8:
             return self.add_slab(size)
         if size > self.spare_bytes:
-            self.spare, self.spare_bytes = self.add_slab(SLAB_BYTES), SLAB_BYTES
+            self.spare_bytes = max(<size_t>SLAB_BYTES, self.small_bytes)
+            self.spare = <char*>in_huge_pages(self.add_slab(self.spare_bytes), self.spare_bytes)
+            self.small_bytes += self.spare_bytes
         self.spare += size
         self.spare_bytes -= size
         return self.spare - size

@@ -31,6 +31,8 @@ cdef struct Station:
     int64_t messages_sent
     int64_t outgoing_bytes
     Port* leaving
+    int32_t last_target  # Programs tend to send to the same node again.
+    int32_t last_link  # The one that led there, or 0.
 
 
 # A node's place in the tree that a shared block goes down.
@@ -79,8 +81,8 @@ cdef class Fabric:
         self.packet_bytes = settings.link.packet_bytes
         self.header_bytes = settings.link.header_bytes
         self.cut_through = settings.link.switching == "cut-through"
-        self.links = <Link*>engine.arena.allocate(self.link_count * sizeof(Link))
-        self.ports = <Port*>engine.arena.allocate(self.link_count * sizeof(Port))
+        self.links = <Link*>engine.table(self.link_count * sizeof(Link))
+        self.ports = <Port*>engine.table(self.link_count * sizeof(Port))
         self.stations = <Station*>engine.per_node(sizeof(Station))
 
         cdef Period byte_period = period_of(settings.link.byte_ps)
@@ -166,10 +168,14 @@ cdef class Fabric:
         if message.target == message.source:
             self.activity.count_bytes(message.account, message.size, now)
             return self.arrive(message, now, -1)
+        cdef Py_ssize_t link
         if message.purpose == DATA:
             station.outgoing_bytes += message.size
-
-        cdef Py_ssize_t link = self.first_link(message)
+            if station.last_target != message.target or station.last_link == 0:
+                station.last_target, station.last_link = message.target, self.first_link(message)
+            link = station.last_link
+        else:
+            link = self.first_link(message)
         if self.dispatcher is not None:
             return self.dispatcher.send(message, link, now)
         cdef Port* port = &self.ports[link]
