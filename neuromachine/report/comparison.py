@@ -8,6 +8,7 @@ import msgspec
 
 from neuromachine.errors import InputError
 from neuromachine.files.access import FilePath, is_path
+from neuromachine.machine.settings import CostSettings
 from neuromachine.simulation.result import Result
 
 from .changes import Difference, Rows, describe
@@ -25,6 +26,7 @@ _OPEN_KEYS = (
 _SETTINGS = ("machine", "seed", "request", "timing_only", "inputs")
 _ROW_NAMES = ("name", "layer")
 _LONGEST_PLAIN_LIST = 8
+_UNKNOWN_COST = msgspec.structs.asdict(CostSettings())
 
 
 class _Lacking(NamedTuple):
@@ -50,8 +52,6 @@ class Comparison:
 
 def compare(first: Result | FilePath, second: Result | FilePath) -> Comparison:
     a, b = _document(first), _document(second)
-    if ("price" in a) != ("price" in b):  # Its reader made up the older one's coefficients.
-        del a["machine"]["cost"], b["machine"]["cost"]
     comparison = Comparison((_name(first, "the first"), _name(second, "the second")))
     try:
         for found in _compare("", a, b):
@@ -78,6 +78,9 @@ def _document(given: Result | FilePath) -> Document:
             result_of(document, given)  # A damaged result must not pass for an older one.
     else:
         raise InputError(f"diff takes results or their JSON files, not a {type(given).__name__}")
+    # A file from before costs were recorded is read with coefficients that mean "unknown".
+    if not document.get("activity") and document["machine"]["cost"] == _UNKNOWN_COST:
+        del document["machine"]["cost"]
     if "time_ps" in document:
         document |= _tables(document["nodes"], document["links"])
     return {key: x for key, x in document.items() if key != "simulator" and x is not None}

@@ -127,6 +127,14 @@ def test_a_result_of_the_first_release_is_identical_to_its_repetition():
     assert str(comparison).startswith("identical\nNot compared, since only one records them: ")
 
 
+def test_costs_are_compared_only_where_both_record_them(save):
+    stored = json.loads((STORED / "compiled.json").read_text())
+    stored["machine"]["cost"] = {"node_mw": 1.0}
+    comparison = nm.diff(STORED / "compiled.json", save("priced.json", stored))
+    assert (comparison.identical, comparison.uncompared) == (True, ["machine.cost"])
+    assert not nm.diff(ring(), ring(**{"cost.node_mw": 0})).identical
+
+
 def test_a_setting_newer_than_a_stored_result_is_compared_with_its_default(save):
     stored = json.loads((STORED / "pattern.json").read_text())
     stored["machine"]["faults"] = ["link:0-1"]
