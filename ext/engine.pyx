@@ -7,12 +7,13 @@ The parts are included, not imported, so that the C compiler sees the whole loop
 cimport cython
 from cpython.buffer cimport PyBUF_READ
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_SetFromErrno
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.math cimport log, log1p
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy, memset
+from posix.unistd cimport pread
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from .coprocessor cimport Operand, Outcome, Unit, Work, copy_elements
@@ -58,6 +59,12 @@ include "engine/requests.pxi"
 include "engine/sources.pxi"
 include "engine/stepper.pxi"
 include "engine/probe.pxi"
+include "recording/tape.pxi"
+include "recording/recorder.pxi"
+include "recording/path.pxi"
+include "recording/perfetto.pxi"
+include "recording/timeline.pxi"
+include "recording/message_rows.pxi"
 include "engine/windows.pxi"
 include "engine/dataflow.pxi"
 
@@ -139,6 +146,14 @@ cdef class Engine:
         words = np.frombuffer(fields, np.uint64).reshape(self.account_count, -1).astype(object)
         narrow, halves = np.hsplit(words, [NARROW_FIELDS])
         return np.hstack([narrow, halves[:, ::2] + (halves[:, 1::2] << 64)])
+
+    def record(self, settings, Outflow tape, int64_t start_ps):
+        """Have a recorder note all that happens, from the time at which the nodes boot."""
+        self.nodes.recorder = self.fabric.recorder = Recorder(self, settings, tape, start_ps)
+        self.nodes.tells_taken = True
+        if self.fabric.dispatcher is None:
+            self.fabric.unwatched_ps = 0
+        return self.nodes.recorder
 
     def boot(self, const int64_t[::1] nodes, int64_t now, bint driven_by_simpy):
         """Start machine-code nodes. One that SimPy drives is woken instead of being run."""
@@ -292,6 +307,8 @@ cdef class Engine:
         if is_due and message.purpose == DATA and not node.driven_by_simpy:  # It skips the inbox.
             self.nodes.acknowledge(message, node.clock)
             return self.interpreter.unpack(node, message) and self.interpreter.run(node)
+        if message.purpose == ACKNOWLEDGEMENT and self.nodes.recorder is not None:
+            self.nodes.recorder.take(node, message, node.clock)
         self.nodes.accept(node, message, now)
         return self.continue_node(node) if is_due else self.nodes.resume_later(node)
 

@@ -176,6 +176,7 @@ cdef class Dispatcher:
             start += self.retries.delay_ps(link, &packet.header, packet.wire_bytes, wire_ps)
             link.free_at = start
         use.time, use.wire_bytes, use.account = now, packet.wire_bytes, packet.header.account
+        use.order = 0
         self.fabric.occupy(link, &use)
         if self.handshakes is not None:
             return self.handshakes.enqueue(packet, node, number, now)
@@ -190,6 +191,8 @@ cdef class Dispatcher:
         cdef const Vertex* vertex
         cdef bint has_arrived
         packet.tail_ps = ready
+        if self.fabric.recorder is not None:
+            self.fabric.recorder.dispatched(link, start, end, header)
         self.leave_port(packet, end)
         if header.purpose == SHARED_BLOCK:
             vertex = &self.fabric.vertices[header.target]

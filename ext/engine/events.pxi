@@ -47,6 +47,14 @@ cdef inline uint64_t order_of(Phase phase, int32_t source, int64_t number, Event
     return <uint64_t>phase << 62 | <uint64_t>(source - HOST) << 39 | <uint64_t>number << 4 | kind
 
 
+cdef inline int32_t source_in(uint64_t order) noexcept:
+    return (order << 2 >> 41) + HOST
+
+
+cdef inline int64_t number_in(uint64_t order) noexcept:
+    return order << 25 >> 29
+
+
 cdef inline EventKind kind_of(const Event* event) noexcept:
     return <EventKind>(event.order & 15)
 

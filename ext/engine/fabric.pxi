@@ -53,6 +53,8 @@ cdef class Fabric:
     cdef Router router
     cdef Border border
     cdef Dispatcher dispatcher  # None if links are plain.
+    cdef Recorder recorder  # None unless the run is recorded.
+    cdef int64_t unwatched_ps  # A packet that arrives before this needs no further look.
     cdef Account* accounts
     cdef Link* links
     cdef Port* ports
@@ -72,6 +74,7 @@ cdef class Fabric:
         cdef const int64_t[::1] targets = wiring.targets
         self.queue, self.pool, self.border = engine.queue, engine.pool, engine.border
         self.accounts, self.activity = engine.accounts, Activity(settings.fabric.count)
+        self.unwatched_ps = END_OF_TIME
         self.router = Router(engine.arena, settings.fabric, seed)
         self.degree, self.row_count = len(settings.fabric.ports), targets.shape[0]
         self.own_nodes, self.host_link_count = wiring.nodes, wiring.host_link_count
@@ -165,6 +168,8 @@ cdef class Fabric:
             self.accounts[message.account].messages += 1
             self.accounts[message.account].payload_bytes += message.size
         self.activity.count_message(message)
+        if self.recorder is not None:
+            self.recorder.send(message)
         if message.target == message.source:
             self.activity.count_bytes(message.account, message.size, now)
             return self.arrive(message, now, -1)
@@ -242,14 +247,22 @@ cdef class Fabric:
         """Give a link to a packet that is ready for it. Returns when the packet ends."""
         cdef int64_t wire_ps = duration(link.byte_period, packet.wire_bytes)
         link.free_at = max(packet.time, link.free_at) + wire_ps
-        if link.free_at + link.latency_ps >= END_OF_TIME:
-            out_of_time()
+        if link.free_at + link.latency_ps >= self.unwatched_ps:
+            self.watch(link, packet.time, wire_ps, packet.order, packet.account)
         link.packets += 1
         link.bytes += packet.wire_bytes
         link.busy_ps += wire_ps
         self.accounts[packet.account].packet_hops += 1
         self.accounts[packet.account].wire_bytes += packet.wire_bytes
         return link.free_at
+
+    cdef int watch(
+        self, const Link* link, int64_t ready, int64_t wire_ps, uint64_t order, int32_t account
+    ) except -1:
+        """A recording shares the test for the end of time, so that other runs pay for no second."""
+        if link.free_at + link.latency_ps >= END_OF_TIME:
+            out_of_time()
+        return self.recorder.occupy(link, ready, wire_ps, order, account)
 
     cdef inline int cross(self, const Link* link, const Event* packet) except -1:
         """Take the packet that has just occupied a link to its other end."""
@@ -287,6 +300,8 @@ cdef class Fabric:
             return 0
         if message.purpose == SYNTHETIC:
             absorb(&self.sink, message, time)
+            if self.recorder is not None:
+                self.recorder.arrival(message, time)
         self.pool.give_back(message)
         return 0
 

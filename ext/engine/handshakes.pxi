@@ -12,6 +12,7 @@ cdef enum:
 cdef struct Wire:
     Packet* first  # The one being sent.
     Packet* last
+    int64_t started
     int64_t since  # When the first of the bytes that are left begins.
     int64_t bytes_left
     int64_t pace_ps
@@ -51,7 +52,7 @@ cdef class Handshakes:
 
     cdef int start_packet(self, int32_t node, Py_ssize_t link, int64_t now) except -1:
         cdef Wire* wire = &self.wires[link]
-        wire.since, wire.bytes_left = now, wire.first.wire_bytes
+        wire.started, wire.since, wire.bytes_left = now, now, wire.first.wire_bytes
         if self.dispatcher.retries is not None:
             self.add_retries(wire, &self.fabric.links[link])
         if not wire.has_told:
@@ -85,7 +86,7 @@ cdef class Handshakes:
         if packet == NULL or now != end_of(wire):
             return 0  # The pace has changed since this was planned.
         wire.first = <Packet*>packet.header.next
-        self.dispatcher.cross(packet, &self.fabric.links[link], now, now)
+        self.dispatcher.cross(packet, &self.fabric.links[link], wire.started, now)
         if self.damage is not None and self.damage.cut_of(node, link) <= now:
             self.turn_all_back(node, link, now)
         if wire.first != NULL:

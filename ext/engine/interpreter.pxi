@@ -134,6 +134,8 @@ cdef class Interpreter:
         if time_ns < 0:
             return self.trap(node, "cannot sleep for %d ns", time_ns)
         pass_time(node, duration(Period(1000, 1), time_ns))
+        if self.nodes.recorder is not None:
+            self.nodes.recorder.sleep(node, node.clock)
         return go_on(node)
 
     cdef int access(self, Node* node, bint stores) except -1:
@@ -241,7 +243,10 @@ cdef class Interpreter:
             return self.trap(node, "%s", fault.decode())
         if work.positions > self.max_positions:
             return self.refuse_work(node, work.positions)
-        pass_time(node, self.charge(node, instruction.account, work))
+        cdef int64_t time = self.charge(node, instruction.account, work)
+        pass_time(node, time)
+        if self.nodes.recorder is not None:
+            self.nodes.recorder.compute(node, instruction.opcode, instruction.function, time)
         if node.clock > self.max_time_ps:
             return 0
         if self.timing_only:

@@ -73,12 +73,14 @@ cdef class Nodes:
     cdef EventQueue queue
     cdef MessagePool pool
     cdef Fabric fabric
+    cdef Recorder recorder  # None unless the run is recorded.
     cdef Node* table  # Indexed by node id.
     cdef const int64_t[::1] members
     cdef int32_t count
     cdef int64_t memory_bytes, send_byte_cycles
     cdef Period period
     cdef bint rendezvous
+    cdef bint tells_taken  # Whether a sender or the recorder must learn that a message is taken.
     cdef readonly tuple trap  # The earliest (time, node, instruction number, cause), if any.
 
     def __cinit__(self, Engine engine, settings):
@@ -87,7 +89,7 @@ cdef class Nodes:
         self.memory_bytes = settings.node.memory_bytes
         self.send_byte_cycles = settings.node.send_byte_cycles
         self.period = period_of(settings.node.cycle_ps)
-        self.rendezvous = settings.link.channels == "rendezvous"
+        self.rendezvous = self.tells_taken = settings.link.channels == "rendezvous"
         cdef int64_t node
         self.table = <Node*>engine.per_node(sizeof(Node))
         for node in self.members:
@@ -181,6 +183,8 @@ cdef class Nodes:
     cdef inline int send(self, Node* node, Message* message, bint waits) except -1:
         """Send at the node's own time. Returns whether it goes on."""
         node.peer, node.awaited = message.target, self.fabric.stations[node.id].messages_sent
+        if self.recorder is not None:
+            self.recorder.hand_over(node, waits, self.hand_over_ps(message.size))
         self.fabric.send(message, node.clock)
         if waits and self.rendezvous:
             node.state = AWAITING_ACKNOWLEDGEMENT
@@ -211,9 +215,13 @@ cdef class Nodes:
         return 1
 
     cdef inline int acknowledge(self, const Message* message, int64_t now) except -1:
-        return self.send_acknowledgement(message, now) if self.rendezvous else 0
+        return self.tell_taken(message, now) if self.tells_taken else 0
 
-    cdef int send_acknowledgement(self, const Message* message, int64_t now) except -1:
+    cdef int tell_taken(self, const Message* message, int64_t now) except -1:
+        if self.recorder is not None:
+            self.recorder.take(&self.table[message.target], message, now)
+        if not self.rendezvous:
+            return 0
         cdef Message* reply = self.pool.compose(
             ACKNOWLEDGEMENT, message.target, message.source, 0, 0
         )

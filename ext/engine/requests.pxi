@@ -43,20 +43,33 @@ cdef class Requests:
     def random_key(self, int32_t node):
         return self.interpreter.next_key(&self.nodes.table[node])
 
-    def compute(self, int32_t node, int64_t cycles, int64_t macs, int64_t overflows):
+    def compute(
+        self, int32_t number, int64_t now, int opcode, int function, int64_t cycles, int64_t macs,
+        int64_t overflows,
+    ):
         """Count a coprocessor instruction, and return the time that it takes."""
+        cdef Node* node = self.take_up(&self.nodes.table[number], now)
         self.interpreter.accounts[PLAIN_ACCOUNT].overflows += overflows
-        cdef Work work = Work(cycles, macs, 0)
-        return self.interpreter.charge(&self.nodes.table[node], PLAIN_ACCOUNT, work)
+        cdef int64_t time_ps = self.interpreter.charge(node, PLAIN_ACCOUNT, Work(cycles, macs, 0))
+        if self.nodes.recorder is not None:
+            self.nodes.recorder.compute(node, opcode, function, time_ps)
+        return time_ps
 
-    def work(self, int32_t node, int64_t time_ps):
-        self.nodes.table[node].control_ps += time_ps
+    def work(self, int32_t node, int64_t now, int64_t time_ps):
+        self.take_up(&self.nodes.table[node], now).control_ps += time_ps
 
     def halt(self, int32_t node, int64_t now):
         if self.nodes.table[node].state != TRAPPED:
             self.nodes.table[node].state, self.nodes.table[node].clock = HALTED, now
 
+    cdef inline Node* take_up(self, Node* node, int64_t now) except NULL:
+        """Since its last request, a node may have waited for any event of SimPy's."""
+        if self.nodes.recorder is not None:
+            self.nodes.recorder.sleep(node, now)
+        return node
+
     cdef int start(self, Node* node, int64_t now, int64_t cost_ps) except -1:
+        self.take_up(node, now)
         node.clock, node.stage = now + cost_ps, PAID
         node.control_ps += cost_ps
         return self.nodes.resume_later(node)

@@ -85,6 +85,8 @@ cdef struct Inlet:
     bint head_waits
     int32_t turn
     Outlet* offer
+    int64_t packet  # The one in front and its account, if the run is recorded.
+    int32_t account
 
 
 # A virtual channel where it leaves a switch.

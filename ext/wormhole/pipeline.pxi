@@ -141,12 +141,15 @@ cdef class Wormhole:
         """Take an inlet's first flit through the switch and on to its link."""
         cdef Outlet* outlet = inlet.outlet
         cdef Worm* worm = <Worm*>inlet.worms.first
+        cdef int32_t local_port = self.switches.local_port
         cdef int64_t arrival = self.switches.transmit(outlet, cycle) + self.traversal_cycles
+        if self.switches.fabric.recorder is not None and outlet.gate.port != local_port:
+            self.switches.fabric.recorder.flit(inlet, cycle * self.switches.cycle_ps)
         pass_turns(switch.gates, inlet)
         inlet.arrivals.taken += 1
         inlet.flits_left -= 1
         self.switches.send_credit(inlet, cycle)
-        if outlet.gate.port == self.switches.local_port:
+        if outlet.gate.port == local_port:
             add_cycle(&outlet.credits, arrival + credit_cycles(outlet))
             if inlet.flits_left == 0:
                 inlet.worms.first = worm.header.next

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from msgspec.structs import replace
 
@@ -29,6 +29,7 @@ from .loads import Loads, parse_loads
 from .models import Model
 from .page import PageFile
 from .programs import Runnable
+from .recording import Recording, RecordingOptions
 from .run import Run
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ class Machine:
         debug: "Callable[[Debugger], object] | None" = None,
         html: FilePath | None = None,
         progress: Progress | None = None,
+        **record: Unpack[RecordingOptions],
     ) -> Result:
         """Run a program, as `neuromachine run` does.
 
@@ -100,6 +102,7 @@ class Machine:
         time with its unit, such as `"20us"`, at which a run that has not ended fails. `debug` is
         called with a `Debugger` when solving begins, and the run goes on when it returns. `html`
         names a file for the page of the run, here and in `train`, `traffic` and `replay`.
+        All of them also take `trace`, `trace_window`, `critical_path` and `messages_csv`.
         """
         started, ranks = time.perf_counter(), world()
         attach = debug and _attachment(debug)
@@ -107,6 +110,7 @@ class Machine:
         build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
         page = PageFile(html, [*self._files, *build.files, labels, output])
         run = Run(build, timing_only, labels, check, output)
+        recording = Recording([*self._files, *build.files, labels, output, html], **record)
         runs_on_nodes, script = ranks.share(run.prepare)
         generators = {}
         if runs_on_nodes:
@@ -126,7 +130,9 @@ class Machine:
             debug=attach,
             max_time_ps=max_time_ps,
             progress=progress,
+            tape=recording.tape,
         )
+        result = recording.conclude(result)
         figures, request = ranks.share(lambda: (run.conclude(result), run.request()))
         result = replace(result, result=result.result | figures)
         return page.written(_completed(result, request, started))
@@ -149,6 +155,7 @@ class Machine:
         output: FilePath | None = None,
         html: FilePath | None = None,
         progress: Progress | None = None,
+        **record: Unpack[RecordingOptions],
     ) -> Result:
         """Train an ONNX model, its file, or `"mlp"`, as `neuromachine train` does.
 
@@ -161,11 +168,18 @@ class Machine:
         build = Build(self.settings, model, inputs, params, mapping, seed)
         page = PageFile(html, [*self._files, *build.files, labels, output])
         training = Training(build, labels, loss, epochs, batch, rate, momentum, shuffle, output)
+        recording = Recording([*self._files, *build.files, labels, output, html], **record)
         ranks.share(training.prepare)
         image, fed = training.image_and_inputs if ranks.is_first else (None, {})
         result = simulation.simulate(
-            self.settings, image, inputs=fed, seed=checked_seed(seed), progress=progress
+            self.settings,
+            image,
+            inputs=fed,
+            seed=checked_seed(seed),
+            progress=progress,
+            tape=recording.tape,
         )
+        result = recording.conclude(result)
         figures, request = ranks.share(lambda: (training.conclude(result), training.request()))
         result = replace(result, result=result.result | figures)
         return page.written(_completed(result, request, started))
@@ -231,6 +245,7 @@ class Machine:
         *,
         html: FilePath | None = None,
         progress: Progress | None = None,
+        **record: Unpack[RecordingOptions],
     ) -> Result:
         """Have each node send `messages` of `bytes`, offering `load` of one link's bandwidth.
 
@@ -241,10 +256,18 @@ class Machine:
         page = PageFile(html, self._files)
         run: dict[str, Any] = {"size_bytes": bytes, "messages": messages, "progress": progress}
         run["seed"] = checked_seed(seed)
+        recording = Recording([*self._files, html], **record)
         if isinstance(load, list):
+            if recording.tape:
+                raise InputError(
+                    "a curve has many runs, and only one can be recorded: give one load"
+                )
             result = simulation.run_curve(self.settings, pattern, loads=load, **run)
         else:
-            result = simulation.run_pattern(self.settings, pattern, load=load, **run)
+            result = simulation.run_pattern(
+                self.settings, pattern, load=load, tape=recording.tape, **run
+            )
+            result = recording.conclude(result)
         options = {"pattern": pattern, "load": load, "bytes": bytes, "messages": messages}
         return page.written(_completed(result, {"command": "traffic", **options}, started))
 
@@ -256,6 +279,7 @@ class Machine:
         deliveries: FilePath | None = None,
         html: FilePath | None = None,
         progress: Progress | None = None,
+        **record: Unpack[RecordingOptions],
     ) -> Result:
         """Hand the fabric a CSV file, or rows, of (time_ns, source, target, bytes[, network]).
 
@@ -264,6 +288,7 @@ class Machine:
         started, ranks = time.perf_counter(), world()
         refuse_value_faults(self.settings, "traffic")
         page = PageFile(html, [*self._files, messages, deliveries])
+        recording = Recording([*self._files, messages, deliveries, html], **record)
         read: list[Messages] = []  # The rows' text stays on the first rank.
 
         def prepare() -> tuple[Any, ...]:
@@ -275,8 +300,9 @@ class Machine:
 
         seed = checked_seed(seed)
         result = simulation.replay(
-            self.settings, *ranks.share(prepare), seed=seed, progress=progress
+            self.settings, *ranks.share(prepare), seed=seed, progress=progress, tape=recording.tape
         )
+        result = recording.conclude(result)
         if deliveries is not None and (delivered_ps := result.delivered_ps) is not None:
             ranks.share(lambda: write_deliveries(deliveries, read[0], delivered_ps))
         origin = str(messages) if is_path(messages) else "rows"

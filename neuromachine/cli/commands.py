@@ -29,6 +29,7 @@ from .options import (
     mapping_option,
     param_option,
     program_options,
+    recording_options,
     run_options,
 )
 from .output import Output
@@ -52,6 +53,7 @@ def command_line() -> None:
 @run_options
 @click.option("-o", "--output", metavar="FILE.npz", help="Write the outputs, under their names.")
 @html_option
+@recording_options
 @machine_options
 def run(**options: Any) -> None:
     """Run a program or an ONNX model.
@@ -88,6 +90,7 @@ _pattern_option = partial(_option_of, Machine.traffic)
 @mapping_option
 @click.option("-o", "--output", metavar="FILE.onnx", help="Write the trained model.")
 @html_option
+@recording_options
 @machine_options
 def train(no_shuffle: bool, **options: Any) -> None:
     """Train a model on the machine, by gradient descent.
@@ -111,6 +114,7 @@ def train(no_shuffle: bool, **options: Any) -> None:
 @click.option("--replay", metavar="FILE.csv", help="Send its rows: time_ns,source,target,bytes.")
 @click.option("--deliveries", metavar="FILE.csv", help="Repeat those rows with delivered_ps.")
 @html_option
+@recording_options
 @machine_options
 def traffic(replay: str | None, deliveries: str | None, **options: Any) -> None:
     """Load the fabric with a pattern or recorded messages."""

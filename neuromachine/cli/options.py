@@ -138,6 +138,19 @@ html_option = click.option(
     "--html", metavar="FILE", help="Write a page that shows where the time and the traffic went."
 )
 
+recording_options = _all_of(
+    click.option("--trace", metavar="FILE", help="Write a timeline for Perfetto."),
+    click.option(
+        "--trace-window", metavar="FROM:TO", help="Limit the timeline, as in 10us:20us or :20us."
+    ),
+    click.option(
+        "--critical-path", is_flag=True, help="Find the critical path, as --trace also does."
+    ),
+    click.option(
+        "--messages-csv", metavar="FILE", help="Write the messages, for traffic --replay."
+    ),
+)
+
 image_option = click.option(
     "-o", "--output", metavar="FILE.nmx", help="Write the image, which `run` accepts."
 )

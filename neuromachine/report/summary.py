@@ -10,6 +10,7 @@ from neuromachine.machine.graph import named
 from neuromachine.simulation.result import Exchange, Layer, Result
 
 from .cost import cost_lines
+from .critical_path import path_paragraphs
 from .curve import curve_findings, curve_lines
 from .document import plain
 from .figures import figure_lines, shown
@@ -50,6 +51,7 @@ def summary(result: Result) -> str:
         [*_times(result), *_rates(result), *_exchange(result), *cost_lines(result)],
         _shares_of_time(result),
         _layers(result.layers),
+        *path_paragraphs(result.critical_path),
         figure_lines(result.result, None if result.timing_only else result.overflows)
         + _values(result),
         _verdict(result),

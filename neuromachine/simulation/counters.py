@@ -14,6 +14,7 @@ from .driver import Driver
 from .effort import Effort, after, measure_simulator
 from .part import Part
 from .result import Column, Exchange, Layer, Links, Nodes, Phases, Result, Throughput
+from .tape import Tape
 
 _LINK_COUNTS = ("packets", "bytes", "busy_ps")
 
@@ -27,10 +28,11 @@ def measure(
     layers: Sequence[str] = (),
     samples: int = 0,
     collected_ps: Column | None = None,
+    tape: Tape | None = None,
 ) -> Result:
     """The result of a run and of the `loading` before it, without its values.
 
-    `started` is a reading of `time.perf_counter`.
+    `started` is a reading of `time.perf_counter`. A `tape` gets the records of all ranks.
     """
     load_ps = driver.start_ps
     engine, ranks, settings = part.engine, part.ranks, part.settings
@@ -55,6 +57,8 @@ def measure(
         io = [own + loaded for own, loaded in zip(io, astuple(loading.io), strict=False)]
         simulator = after(loading.simulator.simulate_s, simulator)
     unit = engine.requests.unit
+    if tape:
+        tape.collect(part, load_ps, time_ps)
     return Result(
         machine=settings,
         seed=part.seed,

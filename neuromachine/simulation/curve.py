@@ -42,7 +42,7 @@ def run_curve(
             progress(min(steps, whole), whole, now_ps)
 
     def run(load: float, count: int = messages) -> Result:
-        options = {"size_bytes": size_bytes, "messages": count, "seed": seed}
+        options: dict[str, Any] = {"size_bytes": size_bytes, "messages": count, "seed": seed}
         return run_pattern(settings, pattern, load=load, progress=report, **options)
 
     def point(result: Result) -> dict[str, Any]:

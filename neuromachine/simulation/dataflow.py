@@ -30,6 +30,7 @@ from .partition import by_work
 from .ranks import SOLO, Ranks, wait
 from .result import Result
 from .sections import Assignment
+from .tape import Tape
 
 Report = Callable[[int], None] | None
 
@@ -42,6 +43,7 @@ def time_alone(
     seed: int,
     max_time_ps: int | None,
     report: Report,
+    tape: Tape | None,
 ) -> Result | None:
     """A timing-only result, if the run has products, succeeds, and is of the kind for this.
 
@@ -52,6 +54,8 @@ def time_alone(
     part.limit_time(max_time_ps)
     part.engine.interpreter.forbids_races = True
     driver = Driver(part, report, loading.time_ps if loading else 0)
+    if tape:
+        tape.attach(part, driver.start_ps)
     try:
         part.engine.boot(Loader(whole, part, host.samples).load(host), driver.start_ps, False)
         if not part.engine.memory.has_products:
@@ -61,7 +65,9 @@ def time_alone(
     except NeuromachineError:  # With values, the run may fail earlier, or not at all.
         return None
     counts: dict[str, Any] = {"samples": host.samples, "collected_ps": host.collected_ps}
-    return measure(part, driver, started=started, loading=loading, layers=layers, **counts)
+    return measure(
+        part, driver, started=started, loading=loading, layers=layers, tape=tape, **counts
+    )
 
 
 def add_values(

@@ -14,11 +14,16 @@ from .part import Part
 from .ranks import SOLO
 from .result import Column, Result
 from .sections import Assignment
+from .tape import Tape
 from .trees import Forest
 
 
 def simulate_loading(
-    settings: Settings, assignment: Assignment, seed: int, report: Callable[[int], None] | None
+    settings: Settings,
+    assignment: Assignment,
+    seed: int,
+    report: Callable[[int], None] | None,
+    tape: Tape | None,
 ) -> Result | None:
     """Send each block once: to its node, or down a tree to all that share it.
 
@@ -30,6 +35,8 @@ def simulate_loading(
     started, part = time.perf_counter(), Part(settings, SOLO, seed)
     if damage := part.wiring.damage:
         damage.check_reached(np.unique(np.concatenate([nodes for _, nodes in blocks])))
+    if tape:
+        tape.attach(part)
     forest = Forest(settings.fabric, part.wiring)
     sends = [
         (target, size, len(nodes) > 1)
@@ -42,7 +49,7 @@ def simulate_loading(
     driver = Driver(part, report)
     driver.run(driver.until_quiet())
     raise_if_failed(part, driver.lives, assignment.section_of)
-    return measure(part, driver, started=started)
+    return measure(part, driver, started=started, tape=tape)
 
 
 def _receivers(assignment: Assignment) -> list[tuple[int, Column]]:

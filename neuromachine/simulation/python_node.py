@@ -111,7 +111,7 @@ class Node(NodeHandle):
         if index(cycles) < 0:
             raise ValueError(f"cannot work for {cycles} cycles")
         event, time_ps = self._begin(sys._getframe(1)), ceil(cycles * self.settings.node.cycle_ps)
-        self._requests.work(self.id, time_ps)
+        self._requests.work(self.id, self.env.now, time_ps)
         return event.at(self.env.now + time_ps)
 
     def sleep(self, time_ns: float) -> simpy.Event:
@@ -155,7 +155,8 @@ class Node(NodeHandle):
         while caller.f_back and caller.f_code.co_filename.startswith(_OWN_FOLDER):
             caller = caller.f_back
         event = self._begin(caller)
-        end_ps = self.env.now + self._requests.compute(self.id, *counts)
+        now = self.env.now
+        end_ps = now + self._requests.compute(self.id, now, row.opcode, function, *counts)
         if self._faulty and self._faulty.affects(-1, row.opcode, end_ps):
             self._faulty.execute(-1, row.opcode, function, operands, key, end_ps)
         return event.at(end_ps, value())

@@ -149,6 +149,43 @@ class Parallel(Struct, frozen=True):
     slower: bool
 
 
+class PathLayer(Struct, frozen=True):
+    """A layer's time on the critical path. `link_ps` is that of its messages."""
+
+    name: str
+    compute_ps: int
+    control_ps: int
+    sleep_ps: int
+    link_ps: int
+
+    @property
+    def time_ps(self) -> int:
+        return self.compute_ps + self.control_ps + self.sleep_ps + self.link_ps
+
+
+class PathLink(Struct, frozen=True):
+    """A link's time on the critical path: three parts of solving, and all of loading."""
+
+    source: int
+    target: int
+    wire_ps: int
+    latency_ps: int
+    stall_ps: int
+    load_ps: int
+
+    @property
+    def solve_ps(self) -> int:
+        return self.wire_ps + self.latency_ps + self.stall_ps
+
+
+class CriticalPath(Struct, frozen=True):
+    """The chain of waits that sets the run's time. The longest shares come first."""
+
+    length_ps: int
+    layers: list[PathLayer]
+    links: list[PathLink]
+
+
 class Simulator(Struct, frozen=True):
     """The cost of simulating. `simulate_s` is the event loop alone."""
 
@@ -190,6 +227,7 @@ class Result(Struct, frozen=True, eq=False):
     delivered_ps: Column | None = None
     request: dict[str, Any] = {}
     activity: Activity | None = None
+    critical_path: CriticalPath | None = None
     energy: Energy | None = None
     price: Price | None = None
     host_links: Links | None = None

@@ -28,6 +28,7 @@ from .python_node import Node, NodeHandle, Process
 from .ranks import Ranks, world
 from .result import Result
 from .sections import Assignment
+from .tape import Tape
 
 _NONE: Mapping[Any, Any] = MappingProxyType({})
 _MOST_NODES_FOR_DATAFLOW = 1024  # With more, one rank would take too long over the timing.
@@ -47,6 +48,7 @@ def simulate(
     max_time_ps: int | None = None,
     progress: Progress | None = None,
     ranks: Ranks | None = None,
+    tape: Tape | None = None,
     debug: Callable[[Part, Driver, Assignment], None] | None = None,
 ) -> Result:
     """Run an image, Python generators in place of some nodes' code, or both.
@@ -69,7 +71,7 @@ def simulate(
         whole = Assignment(program, settings.fabric, generators, Damage(settings).dead)
         check_segments(whole, settings, ranks.count, timing_only)
         host = Host(program, inputs, seed, timing_only)
-        loading = simulate_loading(settings, whole, seed, _reporter(progress, host))
+        loading = simulate_loading(settings, whole, seed, _reporter(progress, host), tape)
         if loading and max_time_ps is not None and loading.time_ps > max_time_ps:
             raise overtime(max_time_ps, f"loading alone takes {loading.time_ps:,} ps")
         return host.samples, loading.time_ps if loading else 0, program.layers
@@ -84,6 +86,8 @@ def simulate(
             in_order=in_order,
         )
         part.limit_time(max_time_ps)
+        if tape:
+            tape.attach(part, load_ps)
         return part
 
     def solve() -> Process:
@@ -96,11 +100,13 @@ def simulate(
 
         assert whole is not None
         timed, report = Host(program, inputs, seed, timing_only=True), _reporter(progress, host)
-        return time_alone(settings, whole, timed, loading, seed, max_time_ps, report)
+        return time_alone(settings, whole, timed, loading, seed, max_time_ps, report, tape)
 
     def start_again() -> None:
         nonlocal host
         host = Host(program, inputs, seed, timing_only)
+        if tape:
+            tape.phases.pop()
 
     def with_values(result: Result) -> Result:
         values = ranks.together(lambda: host.values(result.overflows) if host else {})
@@ -138,6 +144,7 @@ def simulate(
         layers=layers,
         samples=samples,
         collected_ps=ranks.publish(host.collected_ps if host else None),
+        tape=tape,
     )
     return replace(
         with_values(result),

@@ -18,6 +18,7 @@ from .part import Part
 from .patterns import BY_NAME, count_senders, partner_ids, without_dead
 from .ranks import world
 from .result import Column, Result
+from .tape import Tape
 
 MAX_MESSAGE_BYTES = 2**40
 MAX_PACKETS = 10**12
@@ -35,6 +36,7 @@ def run_pattern(
     messages: int,
     seed: int = 0,
     progress: Progress | None = None,
+    tape: Tape | None = None,
 ) -> Result:
     """Have each node offer `load` times a link's bandwidth in payload, at random times."""
     started, ranks, topology = time.perf_counter(), world(), settings.fabric
@@ -63,7 +65,7 @@ def run_pattern(
     sources, end_ps = part.engine.sources, min(first_stops)
     start_ps = end_ps // _WARM_UP_SHARE
     sources.measure_between(start_ps, end_ps)
-    result = _run(part, started, progress, max(last_stops), np.array([size_bytes]))
+    result = _run(part, started, progress, max(last_stops), np.array([size_bytes]), tape)
 
     sent, latencies_ps, delivered = np.array(ranks.gather(sources.batches()), object).sum(0).T
     overall_ps = sum(ranks.gather(sources.total_latency_ps)) / result.traffic.messages
@@ -98,6 +100,7 @@ def replay(
     *,
     seed: int = 0,
     progress: Progress | None = None,
+    tape: Tape | None = None,
 ) -> Result:
     """Hand messages straight to the fabric. Those of one source and time keep their order."""
     started, ranks, topology = time.perf_counter(), world(), settings.fabric
@@ -115,7 +118,7 @@ def replay(
 
     part = ranks.together(start)
     last_ps = int(time_ps.max())
-    result = _run(part, started, progress, last_ps, size_bytes)
+    result = _run(part, started, progress, last_ps, size_bytes, tape)
     delivered_ps = np.empty_like(sorted_deliveries)
     delivered_ps[order] = np.max(ranks.collect(sorted_deliveries), axis=0)
     ends = np.where(networks, (target, source), (source, target))  # Network 1 runs backwards.
@@ -138,17 +141,24 @@ def replay(
 
 
 def _run(
-    part: Part, started: float, progress: Progress | None, last_send_ps: int, sizes: Column
+    part: Part,
+    started: float,
+    progress: Progress | None,
+    last_send_ps: int,
+    sizes: Column,
+    tape: Tape | None,
 ) -> Result:
     def report(now_ps: int) -> None:
         if progress is not None:
             progress(min(now_ps, last_send_ps), last_send_ps or None, now_ps)
 
     last_payloads = np.minimum(sizes, (sizes - 1) % part.settings.link.packet_bytes + 1)
+    if tape:
+        part.ranks.together(lambda: tape.attach(part))
     driver = Driver(part, report, least_bytes=int(last_payloads.min()))
     driver.run(driver.until_quiet())
     raise_if_failed(part, driver.lives, lambda node: None)
-    return measure(part, driver, started=started)
+    return measure(part, driver, started=started, tape=tape)
 
 
 def _unloaded_latency_ps(settings: Settings, hops: float, size_bytes: int) -> float:

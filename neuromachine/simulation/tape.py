@@ -1,0 +1,81 @@
+"""A recording of all that happens in a run. Each rank keeps its share in a temporary file."""
+
+import os
+import weakref
+from functools import partial
+
+import numpy as np
+
+from neuromachine.ext.engine import Outflow, Reader
+from neuromachine.files.access import reporting
+
+from .part import Part
+from .result import Column
+
+_PIECE_BYTES = 1 << 22
+# The columns of a table of tracks, as the recorder gives them.
+ROLE, NODE, TARGET, LATENCY, LEAD, END, LAST_PAGE = range(7)
+
+
+class Phase:
+    """The tracks of loading or of solving, in order of role, node and target."""
+
+    def __init__(self, descriptor: int, tracks: Column, start_ps: int, end_ps: int) -> None:
+        self.start_ps, self.end_ps = start_ps, end_ps
+        self.tracks = tracks[np.lexsort(tracks.T[[TARGET, NODE, ROLE]])]
+        self._descriptor = descriptor
+
+    def read(self, track: Column) -> Reader:
+        return Reader(self._descriptor, track.tolist())
+
+
+class Tape:
+    """After a run, the first rank's has the records of all ranks, and their `phases`."""
+
+    def __init__(self) -> None:
+        import tempfile  # It is slow to import, and most runs have no tape.
+
+        self._reporting = partial(reporting, "keep the recording in", tempfile.gettempdir())
+        with self._reporting():
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self.descriptor = self._file.fileno()
+        self.out = Outflow(self._append)
+        self.phases: list[Phase] = []
+
+    def attach(self, part: Part, start_ps: int = 0) -> None:
+        self._recorder = part.engine.record(part.settings, self.out, start_ps)
+        self.is_plain = self._recorder.is_plain
+
+    def collect(self, part: Part, start_ps: int, end_ps: int) -> None:
+        """End a phase."""
+
+        def finish() -> Column:
+            tracks = self._recorder.finish(part.engine, part.settings, part.wiring.sources)
+            self.out.flush()
+            return tracks
+
+        tables = part.ranks.gather(part.ranks.together(finish))
+        sizes = part.ranks.gather(self.out.position())
+        for rank in range(1, part.ranks.count):
+            tables[rank][:, LAST_PAGE] += self.out.position()
+            for start in range(0, sizes[rank], _PIECE_BYTES):
+                self._pass_piece(part, rank, start)
+        self.phases.append(Phase(self.descriptor, np.concatenate(tables), start_ps, end_ps))
+
+    def _pass_piece(self, part: Part, rank: int, start: int) -> None:
+        """Ranks on other computers need not share a folder, so a tape travels by message."""
+        ranks = part.ranks
+        own = os.pread(self.descriptor, _PIECE_BYTES, start) if ranks.index == rank else b""
+        pieces = ranks.collect(own)
+
+        def keep() -> None:
+            self.out.write(pieces[rank])
+            self.out.flush()
+
+        ranks.share(keep)
+
+    def _append(self, data: memoryview) -> None:
+        with self._reporting():
+            while data:
+                data = data[self._file.write(data) :]
