@@ -6,6 +6,7 @@ import debugger
 import detours
 import fabric
 import models
+import pages
 import projection
 import ranks
 import sweeps
@@ -18,6 +19,7 @@ SUITES = {
     "detours": detours.main,
     "fabric": fabric.main,
     "models": models.main,
+    "pages": pages.main,
     "programs": programs.main,
     "projection": projection.main,
     "ranks": ranks.main,

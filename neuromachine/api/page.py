@@ -14,6 +14,11 @@ def to_html(result: Result) -> str:
     return whole_page(result)
 
 
+def write_page(path: FilePath, result: Result) -> None:
+    with write_whole(path) as file:
+        file.write(to_html(result).encode())
+
+
 class PageFile:
     """Where the page goes, if anywhere. It is checked at once, and may replace none of `keep`."""
 
@@ -23,10 +28,6 @@ class PageFile:
             world().share(lambda: check_writable(path, keep=keep))
 
     def written(self, result: Result) -> Result:
-        def write(path: FilePath) -> None:
-            with write_whole(path) as file:
-                file.write(to_html(result).encode())
-
         if (path := self._path) is not None:
-            world().share(lambda: write(path))
+            world().share(lambda: write_page(path, result))
         return result

@@ -3,7 +3,10 @@
 import click
 
 from neuromachine.api import read_result, summary, world
-from neuromachine.api.page import PageFile
+from neuromachine.api.page import write_page
+from neuromachine.errors import InputError
+from neuromachine.files.access import check_writable
+from neuromachine.report.figures import MISSHAPEN
 
 from .options import html_option
 
@@ -13,6 +16,20 @@ from .options import html_option
 @html_option
 def report(stored: str, html: str | None) -> None:
     """Print the summary of a result that --json wrote, or make its page."""
-    page = PageFile(html, keep=[stored])
-    result = page.written(world().share(lambda: read_result(stored)))
-    world().share(lambda: click.echo(summary(result)))
+    world().share(lambda: _report(stored, html))
+
+
+def _report(stored: str, html: str | None) -> None:
+    if html is not None:
+        check_writable(html, keep=[stored])
+    result = read_result(stored)
+    try:
+        text = summary(result)
+        if html is not None:
+            write_page(html, result)
+    except InputError:
+        raise
+    except MISSHAPEN as error:  # The request and the figures have no fixed form to check first.
+        problem = f"its figures are damaged ({type(error).__name__}: {error})"
+        raise InputError(f"cannot report {stored}: {problem}") from None
+    click.echo(text)

@@ -16,8 +16,9 @@ Cause: TypeAlias = Literal[
 NEAR = 0.5  # A part that works for less of the time is not what bounds a run.
 EVEN = 0.75  # The mean node's work, as a share of the busiest one's, below which it is uneven.
 _FILLED = 0.5  # More lanes do little for a coprocessor that reaches less of its peak.
+_INTERFACE = "Interface"
 
-HEADLINES: dict[Cause, str] = {
+_HEADLINES: dict[Cause, str] = {
     "compute": "Bound by compute",
     "processor": "Bound by the processors' overhead",
     "imbalance": "Bound by imbalance",
@@ -53,13 +54,16 @@ class Limit(Struct, frozen=True):
 
 def judge(result: Result) -> Verdict:
     usage = Usage(result)
-    top, *others = sorted(limits(usage), key=lambda limit: -limit.share)
+    top, second, *_ = sorted(limits(usage), key=lambda limit: -limit.share)
     cause = top.cause if top.share >= NEAR else _cause_of_waiting(usage, top)
     if "pattern" in result.request:
         cause = "link" if _is_overloaded(usage, top) else "offer"
-    finding = _finding(usage, cause, top, others)
+    finding = _finding(usage, cause, top, second)
     advice = " ".join(filter(None, [_advice(usage, cause, top), _about_loading(result)]))
-    return Verdict(cause, top.share, HEADLINES[cause], finding, advice)
+    headline = _HEADLINES[cause]
+    if cause == "link" and top.share < NEAR:
+        headline = "Bound by the links"
+    return Verdict(cause, top.share, headline, finding, advice)
 
 
 def limits(usage: Usage) -> list[Limit]:
@@ -73,7 +77,7 @@ def limits(usage: Usage) -> list[Limit]:
         link = f"link {link_name(result.links, int(usage.links.argmax()))}"
         found.append(Limit("Busiest link", "link", link, float(usage.links.max())))
     if usage.interface:
-        found.append(Limit("Interface", "link", "a node's interface", usage.interface))
+        found.append(Limit(_INTERFACE, "link", "a node's interface", usage.interface))
     return found
 
 
@@ -100,8 +104,9 @@ def _cause_of_waiting(usage: Usage, top: Limit) -> Cause:
     """The chain of waits that makes up the run is taken to be a fair sample of all that went on."""
     if top.cause == "host" and sum(usage.feeding_and_collecting) >= NEAR:
         return "host"
-    if sum(_flight_ps(usage.result)) > max(usage.nodes.sum(), NEAR) * usage.span_ps:
-        return "latency"
+    latency_ps, wire_ps = _flight_ps(usage.result)
+    if latency_ps + wire_ps > max(usage.nodes.sum(), NEAR) * usage.span_ps:
+        return "latency" if latency_ps > wire_ps else "link"
     return "offer" if "replay" in usage.result.request else "waiting"
 
 
@@ -121,32 +126,44 @@ def _flight_ps(result: Result) -> tuple[float, float]:
     return latency_ps, wire_ps
 
 
-def _finding(usage: Usage, cause: Cause, top: Limit, others: list[Limit]) -> str:
-    result, figures = usage.result, usage.result.result
+def _finding(usage: Usage, cause: Cause, top: Limit, second: Limit) -> str:
     if not top.share:
         return "No node worked, and no link was used."
     busy = f"busy for {percent(top.share)} of {usage.period}"
-    if "pattern" in result.request:
-        state = "The fabric falls behind the offer" if cause == "link" else "The fabric keeps up"
-        if result.has_curve:
-            busy += f" at load {number(figures['counted_load'])}"
-            if cause == "link":
-                state = f"The fabric saturates at load {figures['saturation_load']:.3g}"
-        return f"{state}. Its busiest part, {top.part}, is {busy}."
-    if cause != top.cause:
-        return f"No part is near its limit: the busiest, {top.part}, is {busy}."
+    if "pattern" in usage.result.request:
+        return _about_pattern(usage.result, cause, f"Its busiest part, {top.part}, is {busy}")
     if top.share < NEAR:
-        feeding, collecting = map(percent, usage.feeding_and_collecting)
-        return f"It feeds for {feeding} of {usage.period}, and collects for {collecting}."
-    compute = percent(usage.of(result.nodes.compute_ps).mean())
-    control = percent(usage.of(result.nodes.control_ps).mean())
+        waits = _about_waits(usage, cause)
+        return f"No part is near its limit: the busiest, {top.part}, is {busy}. {waits}"
+    compute = percent(usage.of(usage.result.nodes.compute_ps).mean())
+    control = percent(usage.of(usage.result.nodes.control_ps).mean())
     details = {
         "compute": f"; the mean coprocessor works for {compute}",
         "processor": f"; the mean processor works for {control}, and its coprocessor for {compute}",
         "imbalance": f", and the mean node for {percent(usage.nodes.mean())}",
     }
-    after = f" Next is {others[0].part}, at {percent(others[0].share)}." if others[0].share else ""
-    return f"{top.part[0].upper()}{top.part[1:]} is {busy}{details.get(cause, '')}.{after}"
+    after = f" Next is {second.part}, at {percent(second.share)}." if second.share else ""
+    return f"{top.part.capitalize()} is {busy}{details.get(cause, '')}.{after}"
+
+
+def _about_pattern(result: Result, cause: Cause, busiest: str) -> str:
+    state = "falls behind the offer" if cause == "link" else "keeps up"
+    if result.has_curve:
+        busiest += f" at load {number(result.result['counted_load'])}"
+        if cause == "link":
+            state = f"saturates at load {result.result['saturation_load']:.3g}"
+    return f"The fabric {state}. {busiest}."
+
+
+def _about_waits(usage: Usage, cause: Cause) -> str:
+    feeding, collecting = map(percent, usage.feeding_and_collecting)
+    return {
+        "host": f"But the host feeds for {feeding}, and collects for {collecting}.",
+        "link": "But most of the time goes to messages on the wires, link after link.",
+        "latency": "Most of the time goes to messages in the links' latency.",
+        "waiting": "Nodes wait for each other's work, or for timers.",
+        "offer": "The times of sending set the pace.",
+    }[cause]
 
 
 def _advice(usage: Usage, cause: Cause, top: Limit) -> str:
@@ -159,7 +176,7 @@ def _advice(usage: Usage, cause: Cause, top: Limit) -> str:
             return "A higher node.clock_mhz, a lower node.message_cycles, or fewer, larger steps."
         case "imbalance":
             return f"Even shares of the work{mapping} Failing that, a higher {_clock(result)}."
-        case "link" if top.kind == "Interface":
+        case "link" if top.kind == _INTERFACE:
             return (
                 "link.ports=all, a higher link.injection_mb_s or a lower link.injection_setup_ns."
             )
@@ -172,12 +189,9 @@ def _advice(usage: Usage, cause: Cause, top: Limit) -> str:
         case "host":
             return "More links to the host (host.other_nodes), or a higher link.bandwidth_mb_s."
         case "latency":
-            latency_ps, wire_ps = _flight_ps(result)
-            key = "lower link.latency_ns" if latency_ps > wire_ps else "higher link.bandwidth_mb_s"
-            return f"Nodes wait for messages on their way. A {key} or fewer hops{mapping}"
+            return f"A lower link.latency_ns, or fewer hops and fewer messages{mapping}"
         case "waiting":
-            overlap = f"More work that can overlap or a higher {_clock(result)}{mapping}"
-            return f"Nodes wait for each other's work, or for timers. {overlap}"
+            return f"More work that can overlap or a higher {_clock(result)}{mapping}"
         case "offer":
             return "A higher --load." if "pattern" in result.request else ""
 

@@ -92,6 +92,16 @@ def test_a_large_machine_is_a_map_that_shows_where_its_one_busy_link_is():
     assert len(html) < 500_000
 
 
+def test_failed_parts_are_crossed_out():
+    machine = nm.Machine(topology="grid:4x4", faults=["node:5", "link:10-11"])
+    picture = section(nm.to_html(machine.replay([(0, 0, 15, 100)])), "The machine")
+    places = [complex(float(c.get("cx")), float(c.get("cy"))) for c in picture.iter("circle")]
+    crosses = re.findall(r"M(\S+) (\S+?)l(\S+)", picture.find(".//*[@class='failed']").get("d"))
+    middles = {complex(float(x), float(y)) + float(side) * (0.5 + 0.5j) for x, y, side in crosses}
+    expected = [places[5], (places[10] + places[11]) / 2]
+    assert sorted(middles, key=abs) == pytest.approx(expected, abs=0.2)
+
+
 def test_the_matrix_has_sources_in_rows():
     html = nm.to_html(nm.Machine().replay([(0, 2, 7, 1000)]))
     matrix = section(html, "Traffic matrix")
@@ -150,6 +160,14 @@ def test_the_page_replaces_no_other_file_of_the_run(command, tmp_path, monkeypat
     assert exit_status(command.split()) == 2
     assert "uses that file for something else" in capsys.readouterr().err
     assert Path("KEPT.toml").read_text() == 'topology = "ring:2"'
+
+
+def test_damaged_figures_are_bad_input_and_leave_no_page(tmp_path, capsys):
+    text = (STORED / "curve.json").read_text("utf-8").replace('"accepted_margin"', '"margin"')
+    (tmp_path / "r.json").write_text(text, "utf-8")
+    assert exit_status(["report", f"{tmp_path}/r.json", "--html", f"{tmp_path}/p.html"]) == 2
+    assert "its figures are damaged (KeyError: 'accepted_margin')" in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["r.json"]
 
 
 @pytest.mark.slow

@@ -54,12 +54,12 @@ def relaying(node):
         yield node.send(node.id + 1, np.zeros(1, np.float32))
 
 
-def bouncing(node):
+def bouncing(node, words=1):
     """Between the two ends of a long line."""
     ends = (0, node.count - 1)
     for turn in range(10 * (node.id in ends)):
         if node.id == ends[turn % 2]:
-            yield node.send(ends[1 - turn % 2], np.zeros(1, np.float32))
+            yield node.send(ends[1 - turn % 2], np.zeros(words, np.float32))
         else:
             yield node.receive(ends[turn % 2])
 
@@ -85,6 +85,17 @@ def test_only_relieving_the_named_cause_helps(cause, relief, program, topology):
     for name, settings in RELIEFS.items():
         gain = result.time_ps / solve_ps(topology, settings, program)
         assert gain > 2 if name == relief else gain < 1.2, name
+
+
+def test_links_that_are_slow_in_turn_are_the_bound():
+    def heavy(node):
+        yield from bouncing(node, words=64)
+
+    slow = {"link.bandwidth_mb_s": 100}
+    result = nm.Machine(topology="grid:40", settings=slow).run(heavy)
+    assert (result.verdict.cause, result.verdict.share < 0.05) == ("link", True)
+    assert result.time_ps > 5 * solve_ps("grid:40", {}, heavy)
+    assert result.time_ps < 1.1 * solve_ps("grid:40", slow | RELIEFS["latency"], heavy)
 
 
 def test_a_fast_node_is_bound_by_the_host():

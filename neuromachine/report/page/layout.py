@@ -130,7 +130,7 @@ def _lattice(fabric: Topology, links: Links) -> Layout | None:
         np.concatenate([np.where(cut, starts + stub, ends - inset), (ends - inset)[returns]]),
         np.zeros(len(starts) + len(returns)),
     )
-    caption = "A link that leaves by one edge comes in again at the other." * bool(len(returns))
+    caption = "Links wrap from edge to edge." * bool(len(returns))
     if len(used) == 1 and cells.imag.any():
         caption = "The nodes are in one line, which is read like text."
     labels = []

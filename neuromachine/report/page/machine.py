@@ -35,7 +35,7 @@ def machine_section(usage: Usage) -> Markup:
 
 
 def _picture(usage: Usage, layout: Layout, ramp: Ramp) -> Markup:
-    settings, work = usage.result.machine, Ramp(BLUES, float(usage.nodes.max()))
+    settings, work = usage.result.machine, Ramp(BLUES, 1)
     strokes = layout.strokes
     every = np.concatenate(
         [layout.places, strokes.starts, strokes.ends, [at for at, _ in layout.labels]]
@@ -51,7 +51,7 @@ def _picture(usage: Usage, layout: Layout, ramp: Ramp) -> Markup:
     parts = (_links(usage, layout, ramp), _nodes(usage, layout, work), labels, crosses)
     moved = tag("g", parts, transform=f"translate({-left:.1f} {-top:.1f})")
     keys = [ramp.key("Link's load", percent)]
-    if work.top:
+    if usage.nodes.any():
         keys.append(work.key("Node's work", percent))
     if usage.result.io.messages:
         keys.append(tag("span", tag("i", class_="host"), "Linked to the host"))
