@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from neuromachine.ext.coprocessor import Unit
 from neuromachine.isa.table import HOST
 from neuromachine.machine import Settings
+from neuromachine.machine.fabric_faults import DeadNode
+from neuromachine.machine.faults import Kind, faults_of
 from neuromachine.machine.settings import LinkSettings
 from neuromachine.simulation.result import Column, Links, Result
 
@@ -40,6 +42,20 @@ class Usage:
     @cached_property
     def nodes(self) -> Shares:
         return self.of(self.result.nodes.compute_ps + self.result.nodes.control_ps)
+
+    @cached_property
+    def dead(self) -> Column:
+        return np.array([fault.node for fault in self.struck(DeadNode)], np.int64)
+
+    def mean(self, shares: Shares) -> float:
+        """Over the nodes that lived, since a dead one is no sign of imbalance."""
+        living = np.delete(shares, self.dead)
+        return float(living.mean()) if len(living) else 0.0
+
+    def struck(self, kind: type[Kind]) -> list[Kind]:
+        """The faults of a kind that came before the run had ended."""
+        faults = faults_of(self.result.machine, kind)
+        return [fault for fault in faults if fault.time_ps <= self.result.time_ps]
 
     @cached_property
     def links(self) -> Shares:

@@ -1,5 +1,6 @@
 """What bounds a run, how near that is to its limit, and what to try."""
 
+from math import sqrt
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -85,7 +86,7 @@ def _busiest_node(usage: Usage) -> Limit:
     nodes, node = usage.result.nodes, int(usage.nodes.argmax())
     share = float(usage.nodes[node])
     cause: Cause = "compute" if nodes.compute_ps[node] >= nodes.control_ps[node] else "processor"
-    if usage.nodes.mean() < EVEN * share:
+    if usage.mean(usage.nodes) < EVEN * share:
         cause = "imbalance"
     return Limit("Busiest node", cause, f"node {node}", share)
 
@@ -95,9 +96,10 @@ def _is_overloaded(usage: Usage, top: Limit) -> bool:
     request, figures = usage.result.request, usage.result.result
     if usage.result.has_curve:
         return figures["saturation_load"] is not None
-    wire_ps = request["messages"] * request["bytes"] * usage.result.machine.link.byte_ps
-    outlasts_offer = top.share * usage.span_ps > wire_ps / request["load"]
-    return bool(figures["saturated"] or (outlasts_offer and top.share >= NEAR))
+    # In messages' times on a link, and beyond what chance would explain.
+    worked = top.share * usage.span_ps / (request["bytes"] * usage.result.machine.link.byte_ps)
+    offer = request["messages"] / request["load"]
+    return bool(figures["saturated"] or worked - 3 * sqrt(worked) > offer)
 
 
 def _cause_of_waiting(usage: Usage, top: Limit) -> Cause:
@@ -105,7 +107,7 @@ def _cause_of_waiting(usage: Usage, top: Limit) -> Cause:
     if top.cause == "host" and sum(usage.feeding_and_collecting) >= NEAR:
         return "host"
     latency_ps, wire_ps = _flight_ps(usage.result)
-    if latency_ps + wire_ps > max(usage.nodes.sum(), NEAR) * usage.span_ps:
+    if top.share and latency_ps + wire_ps > max(usage.nodes.sum(), NEAR) * usage.span_ps:
         return "latency" if latency_ps > wire_ps else "link"
     return "offer" if "replay" in usage.result.request else "waiting"
 
@@ -135,12 +137,12 @@ def _finding(usage: Usage, cause: Cause, top: Limit, second: Limit) -> str:
     if top.share < NEAR:
         waits = _about_waits(usage, cause)
         return f"No part is near its limit: the busiest, {top.part}, is {busy}. {waits}"
-    compute = percent(usage.of(usage.result.nodes.compute_ps).mean())
-    control = percent(usage.of(usage.result.nodes.control_ps).mean())
+    compute = percent(usage.mean(usage.of(usage.result.nodes.compute_ps)))
+    control = percent(usage.mean(usage.of(usage.result.nodes.control_ps)))
     details = {
         "compute": f"; the mean coprocessor works for {compute}",
         "processor": f"; the mean processor works for {control}, and its coprocessor for {compute}",
-        "imbalance": f", and the mean node for {percent(usage.nodes.mean())}",
+        "imbalance": f", and the mean node for {percent(usage.mean(usage.nodes))}",
     }
     after = f" Next is {second.part}, at {percent(second.share)}." if second.share else ""
     return f"{top.part.capitalize()} is {busy}{details.get(cause, '')}.{after}"
@@ -167,6 +169,8 @@ def _about_waits(usage: Usage, cause: Cause) -> str:
 
 
 def _advice(usage: Usage, cause: Cause, top: Limit) -> str:
+    if not top.share:
+        return ""
     result, link = usage.result, usage.result.machine.link
     mapping = ", or another --mapping." if "plan" in result.result else "."
     match cause:

@@ -93,7 +93,7 @@ def test_a_large_machine_is_a_map_that_shows_where_its_one_busy_link_is():
 
 
 def test_failed_parts_are_crossed_out():
-    machine = nm.Machine(topology="grid:4x4", faults=["node:5", "link:10-11"])
+    machine = nm.Machine(topology="grid:4x4", faults=["node:5", "link:10-11", "node:9@1s"])
     picture = section(nm.to_html(machine.replay([(0, 0, 15, 100)])), "The machine")
     places = [complex(float(c.get("cx")), float(c.get("cy"))) for c in picture.iter("circle")]
     crosses = re.findall(r"M(\S+) (\S+?)l(\S+)", picture.find(".//*[@class='failed']").get("d"))

@@ -123,6 +123,13 @@ def test_even_shares_relieve_imbalance():
     assert balanced_ps == 0.4 * solve_ps("ring:4", {}, lopsided)
 
 
+def test_dead_nodes_are_no_imbalance():
+    machine = nm.Machine(topology="ring:4", faults=["node:2", "node:3"])
+    result = machine.run("mlp", params={"layers": [64, 256, 4]}, mapping="data")
+    assert result.nodes.compute_ps[2:].tolist() == [0, 0]
+    assert result.verdict.cause == "compute"
+
+
 def test_the_share_is_the_links_time_by_hand():
     # 400 packets of 260 ns, after 200 ns of the processor and before 100 ns of latency.
     verdict = nm.Machine(topology="ring:4").run(flooding).verdict
@@ -157,6 +164,11 @@ def test_a_short_burst_that_overloads_a_link_is_bound_by_it():
 
 def test_a_replay_with_long_pauses_is_bound_by_its_times():
     assert nm.Machine().replay([(0, 0, 1, 100), (10_000, 0, 1, 100)]).verdict.cause == "offer"
+
+
+def test_a_run_in_which_nothing_works_blames_no_part():
+    verdict = nm.Machine(topology="grid:1").replay([(0, 0, 0, 1)]).verdict
+    assert (verdict.cause, verdict.share, verdict.advice) == ("offer", 0, "")
 
 
 def test_loading_is_counted_apart():

@@ -19,7 +19,7 @@ def verdict_box(usage: Usage) -> Markup:
     for limit in limits(usage):
         binds = (limit.cause, limit.share) == (verdict.cause, verdict.share)
         rows.append(_gauge(limit.kind, limit.share, _BINDING if binds else _OTHER))
-    rows.insert(1, _gauge("Mean node", float(usage.nodes.mean()), _OTHER))
+    rows.insert(1, _gauge("Mean node", usage.mean(usage.nodes), _OTHER))
     if not usage.nodes.any() and len(usage.links):
         rows.append(_gauge("Mean link", float(usage.links.mean()), _OTHER))
     heading = f"Time at work, as a share of {usage.period}. The limit is 100%."

@@ -5,9 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from neuromachine.machine import Settings
-from neuromachine.machine.fabric_faults import CutLink, DeadNode
-from neuromachine.machine.faults import faults_of
+from neuromachine.machine.fabric_faults import CutLink
 from neuromachine.report.html import Content, Markup, figure, section, table, tag
 from neuromachine.report.html.chart import drawing
 from neuromachine.report.text import percent, size
@@ -127,15 +125,14 @@ def _nodes(usage: Usage, layout: Layout, ramp: Ramp) -> Iterator[Markup]:
             yield tag("text", str(node), x=place.real, y=place.imag, style=style, class_=kind)
 
 
-def _failed(settings: Settings) -> tuple[Column, set[frozenset[int]]]:
-    """The dead nodes, and the ends of the cut links."""
-    dead = np.array([fault.node for fault in faults_of(settings, DeadNode)], np.int64)
-    return dead, {frozenset((fault.one, fault.other)) for fault in faults_of(settings, CutLink)}
+def _cut(usage: Usage) -> set[frozenset[int]]:
+    """The ends of each cut link."""
+    return {frozenset((fault.one, fault.other)) for fault in usage.struck(CutLink)}
 
 
 def _crosses(usage: Usage, layout: Layout) -> Markup | None:
     links, strokes = usage.result.links, layout.strokes
-    dead, cut = _failed(usage.result.machine)
+    cut = _cut(usage)
     ends = zip(
         links.source[strokes.rows].tolist(), links.target[strokes.rows].tolist(), strict=True
     )
@@ -143,7 +140,7 @@ def _crosses(usage: Usage, layout: Layout) -> Markup | None:
     bulges = 1j * _unit(strokes.ends - strokes.starts) * strokes.bends
     middles = ((strokes.starts + strokes.ends) / 2 + bulges)[is_cut]
     reach = max(layout.radius, 6)
-    return _crossed({reach: layout.places[dead], 0.6 * reach: middles})
+    return _crossed({reach: layout.places[usage.dead], 0.6 * reach: middles})
 
 
 def _crossed(places_by_reach: dict[float, Points]) -> Markup | None:
@@ -158,7 +155,7 @@ def _crossed(places_by_reach: dict[float, Points]) -> Markup | None:
 
 def _map(usage: Usage, ramp: Ramp) -> Markup:
     """For a machine too large to draw: blocks of nodes, each shaded by its busiest link."""
-    settings, fabric = usage.result.machine, usage.result.machine.fabric
+    fabric = usage.result.machine.fabric
     is_flat = len(fabric.sides) == 2
     columns = fabric.sides[0] if is_flat else 2 ** ceil((fabric.count - 1).bit_length() / 2)
     shape = np.array([ceil(fabric.count / columns), columns])
@@ -170,8 +167,7 @@ def _map(usage: Usage, ramp: Ramp) -> Markup:
 
     np.maximum.at(busiest, blocks(usage.result.links.source), usage.links)
     height, width = np.maximum(_MAP_SIDE * shape / shape.max(), _MAP_SIDE / 8).tolist()
-    dead, cut = _failed(settings)
-    down, across = blocks(np.array([*dead, *map(min, cut)], np.int64))
+    down, across = blocks(np.array([*usage.dead, *map(min, _cut(usage))], np.int64))
     places = (across + 0.5) * width / busiest.shape[1] + 1j * (down + 0.5) * height / len(busiest)
     crosses = _crossed({5: np.unique(places)})
     shaded = cells(busiest, ramp, width, height)

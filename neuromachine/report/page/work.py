@@ -1,5 +1,6 @@
 """Where the nodes' time went: node by node, and layer by layer."""
 
+from collections.abc import Iterable
 from math import ceil
 
 import numpy as np
@@ -26,9 +27,9 @@ def nodes_section(usage: Usage) -> Markup | None:
     shares = usage.of(np.stack(times, axis=1))
     group = ceil(len(shares) / _MOST_BARS)
     most, least = int(usage.nodes.argmax()), int(usage.nodes.argmin())
-    extremes = {
+    extremes: dict[str, Iterable[float]] = {
         f"Busiest: node {most}": shares[most],
-        "Mean": shares.mean(axis=0),
+        "Mean": [usage.mean(state) for state in shares.T],
         f"Least busy: node {least}": shares[least],
     }
     rows = [
