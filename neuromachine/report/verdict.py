@@ -1,23 +1,17 @@
 """What bounds a run, how near that is to its limit, and what to try."""
 
 from math import sqrt
-from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from neuromachine.simulation.result import Result
 
+from .advice import advice
+from .limits import Cause, Limit, limits
 from .text import number, percent
-from .usage import Usage, link_name, peak_macs_per_s
-
-Cause: TypeAlias = Literal[
-    "compute", "processor", "imbalance", "link", "host", "latency", "waiting", "offer"
-]
+from .usage import Usage
 
 NEAR = 0.5  # A part that works for less of the time is not what bounds a run.
-EVEN = 0.75  # The mean node's work, as a share of the busiest one's, below which it is uneven.
-_FILLED = 0.5  # More lanes do little for a coprocessor that reaches less of its peak.
-_INTERFACE = "Interface"
 
 _HEADLINES: dict[Cause, str] = {
     "compute": "Bound by compute",
@@ -44,15 +38,6 @@ class Verdict(Struct, frozen=True):
     advice: str
 
 
-class Limit(Struct, frozen=True):
-    """The busiest of one kind of part."""
-
-    kind: str
-    cause: Cause
-    part: str
-    share: float
-
-
 def judge(result: Result) -> Verdict:
     usage = Usage(result)
     top, second, *_ = sorted(limits(usage), key=lambda limit: -limit.share)
@@ -60,35 +45,10 @@ def judge(result: Result) -> Verdict:
     if "pattern" in result.request:
         cause = "link" if _is_overloaded(usage, top) else "offer"
     finding = _finding(usage, cause, top, second)
-    advice = " ".join(filter(None, [_advice(usage, cause, top), _about_loading(result)]))
     headline = _HEADLINES[cause]
     if cause == "link" and top.share < NEAR:
         headline = "Bound by the links"
-    return Verdict(cause, top.share, headline, finding, advice)
-
-
-def limits(usage: Usage) -> list[Limit]:
-    """Of equally busy parts, the one listed first is named."""
-    result = usage.result
-    host = "the host's link"
-    if result.host_links is not None:
-        host = f"link {link_name(result.host_links, int(usage.host_links.argmax()))}"
-    found = [_busiest_node(usage), Limit("Host", "host", host, float(usage.host_links.max()))]
-    if len(usage.links):
-        link = f"link {link_name(result.links, int(usage.links.argmax()))}"
-        found.append(Limit("Busiest link", "link", link, float(usage.links.max())))
-    if usage.interface:
-        found.append(Limit(_INTERFACE, "link", "a node's interface", usage.interface))
-    return found
-
-
-def _busiest_node(usage: Usage) -> Limit:
-    nodes, node = usage.result.nodes, int(usage.nodes.argmax())
-    share = float(usage.nodes[node])
-    cause: Cause = "compute" if nodes.compute_ps[node] >= nodes.control_ps[node] else "processor"
-    if usage.mean(usage.nodes) < EVEN * share:
-        cause = "imbalance"
-    return Limit("Busiest node", cause, f"node {node}", share)
+    return Verdict(cause, top.share, headline, finding, advice(result, cause, top))
 
 
 def _is_overloaded(usage: Usage, top: Limit) -> bool:
@@ -166,68 +126,3 @@ def _about_waits(usage: Usage, cause: Cause) -> str:
         "waiting": "Nodes wait for each other's work, or for timers.",
         "offer": "The times of sending set the pace.",
     }[cause]
-
-
-def _advice(usage: Usage, cause: Cause, top: Limit) -> str:
-    if not top.share:
-        return ""
-    result, link = usage.result, usage.result.machine.link
-    mapping = ", or another --mapping." if "plan" in result.result else "."
-    match cause:
-        case "compute":
-            return _about_compute(result)
-        case "processor":
-            return "A higher node.clock_mhz, a lower node.message_cycles, or fewer, larger steps."
-        case "imbalance":
-            return f"Even shares of the work{mapping} Failing that, a higher {_clock(result)}."
-        case "link" if top.kind == _INTERFACE:
-            return (
-                "link.ports=all, a higher link.injection_mb_s or a lower link.injection_setup_ns."
-            )
-        case "link" if "pattern" in result.request:
-            return "A topology with more links, or another link.routing."
-        case "link" | "host" if link.acknowledge != "none":
-            return "A higher link.bandwidth_mb_s, with a lower link.latency_ns for the handshakes."
-        case "link":
-            return f"A higher link.bandwidth_mb_s or a topology with more links{mapping}"
-        case "host":
-            return "More links to the host (host.other_nodes), or a higher link.bandwidth_mb_s."
-        case "latency":
-            return f"A lower link.latency_ns, or fewer hops and fewer messages{mapping}"
-        case "waiting":
-            return f"More work that can overlap or a higher {_clock(result)}{mapping}"
-        case "offer":
-            return "A higher --load." if "pattern" in result.request else ""
-
-
-def _clock(result: Result) -> str:
-    """The one that paces most of the busiest node's work."""
-    nodes = result.nodes
-    node = (nodes.compute_ps + nodes.control_ps).argmax()
-    computes = nodes.compute_ps[node] >= nodes.control_ps[node]
-    has_own = result.machine.coprocessor.kind != "none"
-    return "coprocessor.clock_mhz" if computes and has_own else "node.clock_mhz"
-
-
-def _about_compute(result: Result) -> str:
-    settings = result.machine
-    if settings.coprocessor.kind == "none":
-        return "A coprocessor (coprocessor.kind), a higher node.clock_mhz, or more nodes."
-    faster = "coprocessor.clock_mhz" + " and node.memory_mb_s" * bool(settings.node.memory_mb_s)
-    if settings.coprocessor.kind == "analog":
-        faster += ", with a lower coprocessor.settling_ns and coprocessor.write_ns"
-    possible = result.nodes.compute_ps.sum(dtype=float) / 1e12 * peak_macs_per_s(settings)
-    if 0 < (filled := result.throughput.macs / max(possible, 1)) < _FILLED:
-        return (
-            f"A higher {faster}. While they work, the coprocessors reach only {percent(filled)} "
-            "of their peak, so wider ones may not help."
-        )
-    return f"A higher {faster}, wider coprocessors, or more nodes."
-
-
-def _about_loading(result: Result) -> str:
-    load_ps = result.phases.load_ps
-    if load_ps <= result.phases.solve_ps:
-        return ""
-    share = percent(load_ps / result.time_ps)
-    return f"Loading takes {share} of the whole run; host.preloaded=true leaves it out."

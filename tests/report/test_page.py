@@ -175,7 +175,7 @@ def test_ranks_write_the_same_page(tmp_path):
     def page(*arguments, ranks):
         finished = run_command(*arguments, "--html", "p.html", ranks=ranks, cwd=tmp_path)
         assert finished.stdout.count("Verdict") == 1, finished.stderr
-        return re.sub("Simulated in .*", "", (tmp_path / "p.html").read_text("utf-8"))
+        return (tmp_path / "p.html").read_text("utf-8")
 
     run = ("run", "fourier", "--set", "host.other_nodes=15", "--json", "r.json")
     assert page(*run, ranks=None) == page(*run, ranks=2) == page("report", "r.json", ranks=2)

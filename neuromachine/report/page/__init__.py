@@ -49,7 +49,9 @@ def _details(usage: Usage) -> Content:
 
 
 def _summary(result: Result) -> Markup:
-    lines = ((line, Markup("\n")) for line in summary(result).splitlines()[2:])
+    """Without its title, and without the simulator's cost, which alone depends on the ranks."""
+    text = "\n\n".join(summary(result).split("\n\n")[1:-1])
+    lines = ((line, Markup("\n")) for line in text.splitlines())
     return section("Summary", tag("pre", lines))
 
 

@@ -1,9 +1,9 @@
 """The top of the page: the verdict with its evidence, and the main figures."""
 
 from neuromachine.report.html import Content, Markup, tag
+from neuromachine.report.limits import limits
 from neuromachine.report.text import amount, counted, duration, energy, number, percent, size
 from neuromachine.report.usage import Usage, peak_macs_per_s
-from neuromachine.report.verdict import limits
 from neuromachine.simulation.result import Result
 
 from .colours import meter
