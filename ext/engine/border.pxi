@@ -38,6 +38,13 @@ cdef inline char* extend(Outbox* outbox, size_t size) except NULL:
     return outbox.data + outbox.size - size
 
 
+cdef inline Cover* close_parcel(Outbox* outbox) noexcept:
+    """Empty an outbox. Its parcel lasts until the next record is added."""
+    cdef Cover* parcel = <Cover*>outbox.data
+    parcel.size, outbox.size = outbox.size, sizeof(Cover)
+    return parcel
+
+
 @cython.final
 cdef class Border:
     cdef EventQueue queue
@@ -85,14 +92,6 @@ cdef class Border:
             self.pool.give_back(message)
         self.earliest = min(self.earliest, time)
         return record
-
-    cdef object take_parcel(self, Py_ssize_t number):
-        """Empty an outbox. The view of its parcel lasts until the next record is added."""
-        cdef Outbox* outbox = &self.outboxes[number]
-        cdef int64_t size = outbox.size
-        (<Cover*>outbox.data).size, outbox.size = size, sizeof(Cover)
-        self.sent_bytes += size
-        return PyMemoryView_FromMemory(outbox.data, size, PyBUF_READ)
 
     cdef int forward(self, const Cover* parcel) except -1:
         """Pass on the records that are for other ranks."""

@@ -28,7 +28,7 @@ cdef class Dispatcher:
     cdef Detours detours  # None without cut links and dead nodes.
     cdef Retries retries
     cdef bint adaptive, valiant, one_port, wormhole
-    cdef bint is_instant  # Messages skip the links, where only their values matter.
+    cdef Courier courier  # If there is one, only values matter, and messages skip the links.
     cdef int* choices
     cdef Interface* interfaces  # Indexed by node id.
     cdef int64_t setup_ps
@@ -61,8 +61,8 @@ cdef class Dispatcher:
 
     cdef int send(self, Message* message, Py_ssize_t link, int64_t now) except -1:
         """Queue a message at its node's one port, or at that of dimension order's first link."""
-        if self.is_instant:
-            return self.fabric.arrive(message, now, self.fabric.border.owner(message.target))
+        if self.courier is not None:
+            return self.courier.send(message)
         if self.one_port and is_between_nodes(message):
             link = self.fabric.first_link_of(message.source) + message.network % self.fabric.degree
         elif message.network:

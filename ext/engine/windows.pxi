@@ -90,10 +90,14 @@ cdef class Windows:
 
     cdef int exchange(self, Times* times) except -1:
         cdef Py_ssize_t number, rounds = len(self.received)
+        cdef Cover* own
         cdef double began = seconds()
         for number in range(rounds):
-            (<Cover*>self.border.outboxes[number].data).times = times[0]
-            parcel = self.received[number] = self.swap(number, self.border.take_parcel(number))
+            own = close_parcel(&self.border.outboxes[number])
+            own.times = times[0]
+            self.border.sent_bytes += own.size
+            parcel = self.swap(number, PyMemoryView_FromMemory(<char*>own, own.size, PyBUF_READ))
+            self.received[number] = parcel
             merge_times(times, &cover_of(parcel).times)
             if number + 1 < rounds:
                 self.border.forward(cover_of(parcel))

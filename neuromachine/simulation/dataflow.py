@@ -103,22 +103,22 @@ def add_values(
 
 def _compute(part: Part, flow: Dataflow, report: Callable[[int], None]) -> Effort | None:
     """Run until this rank's nodes have halted, as the timing has shown that they will."""
-    engine, mail = part.engine, Mail(part.ranks)
-    started, waiting_s, has_failed = time.perf_counter(), 0.0, False
-    while not (mail.is_alarmed or has_failed):
-        try:
-            for parcel in mail.arrivals():
-                flow.admit(parcel)
-            for rank, outgoing in flow.advance():
-                mail.send(rank, outgoing)
-            has_failed = engine.nodes.trap is not None
-        except (NeuromachineError, MemoryError):
-            has_failed = True
-        report(engine.now)
-        if engine.earliest() == NEVER and not (mail.is_alarmed or has_failed):
-            if not engine.nodes.blocked():
-                break
-            waiting_s += _waited(lambda: wait(mail.has_news))
+    engine, mail = part.engine, Mail(part.ranks, flow.blank_letter)
+    started, waiting_s = time.perf_counter(), 0.0
+    try:
+        while not (mail.is_alarmed or engine.nodes.trap):
+            if engine.earliest() == NEVER:
+                if not engine.nodes.blocked():
+                    break
+                waiting_s += _waited(lambda: wait(mail.has_news))
+            for letter in mail.arrivals():
+                flow.admit(letter)
+            for rank, letter in flow.advance():
+                mail.send(rank, letter)
+            report(engine.now)
+        has_failed = engine.nodes.trap is not None
+    except (NeuromachineError, MemoryError):
+        has_failed = True
     if has_failed:
         mail.raise_alarm()
     waiting_s += _waited(mail.close)

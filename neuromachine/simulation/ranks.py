@@ -22,7 +22,7 @@ _SIZE_VARIABLES = (_OPEN_MPI_SIZE, "PMI_SIZE")
 _LAUNCHER_VARIABLES = (*_SIZE_VARIABLES, "PMIX_RANK")
 _POLLS_BEFORE_YIELDING, _POLLS_BEFORE_SLEEPING = 30, 20_000
 _INBOX_BYTES = 2**16  # What a parcel has beyond this follows in further messages.
-MESSAGE_BYTES = 2**30  # MPI counts in 32 bits.
+_MESSAGE_BYTES = 2**30  # MPI counts in 32 bits.
 
 
 class Ranks:
@@ -215,8 +215,8 @@ def _start_mpi() -> Any:
 
 
 def _further_pieces(parcel: memoryview) -> list[memoryview]:
-    starts = range(_INBOX_BYTES, len(parcel), MESSAGE_BYTES)
-    return [parcel[start : start + MESSAGE_BYTES] for start in starts]
+    starts = range(_INBOX_BYTES, len(parcel), _MESSAGE_BYTES)
+    return [parcel[start : start + _MESSAGE_BYTES] for start in starts]
 
 
 def wait(is_done: Callable[[], object]) -> None:

@@ -50,6 +50,12 @@ def products(seed, twist=None):
             if target == node:
                 code.receive(inbox, source)
                 code.matmul(state, inbox, weights, add=True)
+        # A small message and a large one travel differently, and must stay in order.
+        for each in (state, state.broadcast_to((20, width))):
+            code.post(each, (node + 1) % count, 1)
+        for each in (inbox, rows := code.tensor((20, width))):
+            code.receive(each, (node - 1) % count, 1)
+        code.muladd(state, rows[19], 0.5, state)
         with code.layer("saturating"):
             code.muladd(code.tensor(width, "int8"), code.constant(np.int8([100])), node % 3, 0)
         code.post(state, (node + count // 2) % count, 7)  # Nobody reads this one.
