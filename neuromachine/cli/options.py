@@ -107,7 +107,7 @@ machine_options = _all_of(
         "faults",
         metavar="SPEC",
         multiple=True,
-        help="Break a part, as in link:3-4, node:5 or link:3-4@20us. Repeatable.",
+        help="Break a part, as in link:0-1, node:5 or link:0-1@20us. Repeatable.",
     ),
     click.option("--seed", default=0, metavar="N", show_default=True, help="Seeds all randomness."),
     click.option(

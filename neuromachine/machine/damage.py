@@ -88,8 +88,7 @@ class Damage:
 
     def check_reached(self, nodes: Ints) -> None:
         """Name those of the nodes that the host cannot load."""
-        if len(nodes):
-            self._check_host()
+        self._check_host()
         if unreached := nodes[self.from_host[0][nodes] < 0].tolist():
             raise FaultError(
                 f"{named(unreached)} cannot be reached from the host; to compile a model round "
@@ -97,7 +96,7 @@ class Damage:
             )
 
     def with_host(self) -> Ints:
-        """The nodes that can reach the first living node with a host link, and it them."""
+        """The nodes that have a way to the first living node with a host link, and back."""
         from neuromachine.ext.engine import spread
 
         root = np.array([self._check_host()])
@@ -136,9 +135,8 @@ def cut_off_nodes(settings: Settings) -> list[int]:
     """The nodes that live at the start, but that the host cannot reach."""
     if not (damage := Damage(settings)):
         return []
-    return [
-        node for node in np.flatnonzero(damage.from_host[0] < 0).tolist() if damage.death_ps[node]
-    ]
+    hops, _ = damage.from_host
+    return np.flatnonzero((hops < 0) & (damage.death_ps > 0)).tolist()
 
 
 def _reversed(neighbours: Ints) -> Ints:

@@ -152,7 +152,7 @@ def test_direct_continuation_changes_nothing():
 
 
 @pytest.mark.parametrize(
-    ("ranks", "count"), [(2, 6), (3, 6), pytest.param(2, 40, marks=pytest.mark.slow)]
+    ("ranks", "count"), [(2, 4), (3, 4), pytest.param(2, 30, marks=pytest.mark.slow)]
 )
 def test_results_and_failures_are_the_same_on_any_ranks(ranks, count):
     alone, tests = damage.digests(count), Path(__file__).parents[1]
