@@ -25,7 +25,6 @@ _OPEN_KEYS = (
 )
 _SETTINGS = ("machine", "seed", "request", "timing_only", "inputs")
 _ROW_NAMES = ("name", "layer")
-_LONGEST_PLAIN_LIST = 8
 _UNKNOWN_COST = msgspec.structs.asdict(CostSettings())
 
 
@@ -102,7 +101,7 @@ def _tables(nodes: Document, links: Document) -> Document:
 def _compare(key: str, a: Any, b: Any) -> Iterator[Difference | _Lacking]:
     if a == b:
         return
-    if isinstance(a, list) and isinstance(b, list) and not _is_under(key, _SETTINGS):
+    if isinstance(a, list) and isinstance(b, list) and not _is_under(key, (*_SETTINGS, "outputs")):
         a, b = _as_tables(a, b)
     if type(a) is dict and type(b) is dict:
         yield from _compare_keys(key, a, b)
@@ -126,13 +125,11 @@ def _is_under(key: str, parents: Sequence[str]) -> bool:
 
 
 def _as_tables(a: list[Any], b: list[Any]) -> tuple[Any, Any]:
-    """Lists of records become columns, and other long lists become one column."""
+    """Lists of records become columns, and other lists become one column."""
     if a and b and all(isinstance(row, dict) for row in (*a, *b)):
         tables = _columns(a), _columns(b)
-    elif max(len(a), len(b)) > _LONGEST_PLAIN_LIST or any(isinstance(x, list) for x in a):
-        tables = Rows(_elements(a)), Rows(_elements(b))
     else:
-        return a, b
+        tables = Rows(_elements(a)), Rows(_elements(b))
     # Tables lose the order of rows, and the lists that are empty.
     return (a, b) if tables[0] == tables[1] else tables
 
