@@ -109,6 +109,12 @@ def test_the_matrix_has_sources_in_rows():
     assert matrix.findtext(".//rect/title") == "2 → 7: 1 kB"
 
 
+def test_a_recorded_critical_path_is_on_the_page():
+    result = nm.Machine().replay([(0, 2, 3, 96)], critical_path=True)
+    row = section(nm.to_html(result), "Critical path").findall(".//tr")[-1]
+    assert list(row.itertext()) == ["2 → 3", "100 ns", "100 ns", "-", "-", "100.0%"]
+
+
 def test_the_roofline_of_a_run_by_hand():
     def node(node):
         yield node.coprocessor.dot(np.ones((1, 1000)), np.ones((1000, 64)))
@@ -151,6 +157,8 @@ def test_the_page_of_a_stored_result_is_that_of_the_run(run, tmp_path):
         "run ring --json KEPT.toml --html KEPT.toml",
         "run mlp --input KEPT.toml --html KEPT.toml",
         "traffic --replay KEPT.toml --html KEPT.toml",
+        "run ring --trace KEPT.toml --html KEPT.toml",
+        "traffic --messages-csv KEPT.toml --html KEPT.toml",
         "report KEPT.toml --html KEPT.toml",
     ],
 )

@@ -12,6 +12,7 @@ from neuromachine.simulation.result import Result
 
 from .lead import headline_figures, verdict_box
 from .machine import machine_section
+from .path import path_section
 from .roofline import roofline_section
 from .traffic import curve_section, matrix_section, timeline_section
 from .work import layers_section, nodes_section
@@ -43,6 +44,7 @@ def _details(usage: Usage) -> Content:
         machine_section(usage),
         nodes_section(usage),
         layers_section(result),
+        path_section(result),
         tag("div", charts, _summary(result), class_="columns"),
         _settings(result),
     )

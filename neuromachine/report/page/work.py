@@ -81,12 +81,15 @@ def layers_section(result: Result) -> Markup | None:
         times = (layer.compute_ps, layer.transfer_ps, layer.wait_ps)
         bar = meter({c: ps / longest_ps for c, ps in zip(STATES.values(), times, strict=False)})
         name, *figures = layer_cells(layer)
-        rows.append(
-            (tag("span", shortened(name, _LONGEST_NAME), title=name, class_="name"), bar, *figures)
-        )
+        rows.append((layer_name(name), bar, *figures))
     note = "Times are summed over nodes. Lanes is the share of the peak reached while computing."
     if len(layers) < len(result.layers):
         note += f" These are the {len(layers)} costliest of {len(result.layers):,} layers."
     key = legend(dict(zip(("compute", "transfer", "wait"), STATES.values(), strict=False)))
     titles = (LAYER_TITLES[0], "", *LAYER_TITLES[1:])
     return section("Layers", table(titles, rows), key, note=note)
+
+
+def layer_name(name: str) -> Markup:
+    """A long one is cut short, and shows whole to the pointer."""
+    return tag("span", shortened(name, _LONGEST_NAME), title=name, class_="name")
