@@ -1,9 +1,9 @@
 """The critical path, for the summary."""
 
-from neuromachine.isa.table import HOST
-from neuromachine.simulation.result import CriticalPath, PathLink
+from neuromachine.simulation.result import CriticalPath
 
 from .text import duration, percent, table
+from .usage import link_title
 
 MOST_LAYERS = 8
 MOST_LINKS = 5
@@ -20,7 +20,14 @@ def layer_rows(path: CriticalPath) -> list[tuple[str, ...]]:
 
 def link_rows(path: CriticalPath) -> list[tuple[str, ...]]:
     return [
-        _row(path, _ends(each), each.wire_ps, each.latency_ps, each.stall_ps, each.load_ps)
+        _row(
+            path,
+            link_title(each.source, each.target),
+            each.wire_ps,
+            each.latency_ps,
+            each.stall_ps,
+            each.load_ps,
+        )
         for each in path.links
     ]
 
@@ -42,7 +49,3 @@ def _longest(titles: tuple[str, ...], rows: list[tuple[str, ...]], most: int) ->
 def _row(path: CriticalPath, name: str, *times_ps: int) -> tuple[str, ...]:
     times = (duration(time_ps) if time_ps else "-" for time_ps in times_ps)
     return name, *times, percent(sum(times_ps) / path.length_ps)
-
-
-def _ends(link: PathLink) -> str:
-    return " → ".join("host" if end == HOST else str(end) for end in (link.source, link.target))

@@ -94,9 +94,12 @@ class Usage:
         return np.minimum(self.of(busy_ps) * _handshake_factor(self.result.machine.link), 1)
 
 
+def link_title(source: int, target: int) -> str:
+    return " → ".join("host" if end == HOST else str(end) for end in (source, target))
+
+
 def link_name(links: Links, row: int) -> str:
-    ends = (links.source[row], links.target[row])
-    return " → ".join("host" if end == HOST else str(end) for end in ends)
+    return link_title(links.source[row], links.target[row])
 
 
 def solving_bytes(links: Links) -> NDArray[np.float64]:

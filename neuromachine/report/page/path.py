@@ -18,7 +18,7 @@ def path_section(result: Result) -> Markup | None:
         _longest(("By layer", *critical_path.LAYER_TITLES[1:]), critical_path.layer_rows(path)),
         _longest(critical_path.LINK_TITLES, critical_path.link_rows(path)),
     )
-    note = "The chain of waits that sets the run's time, with the longest shares first."
+    note = "The chain of waits that sets the run's time, loading included."
     return section("Critical path", tables, note=note)
 
 
