@@ -175,10 +175,12 @@ cdef class Nodes:
         return self.misaddress(node, peer, tag)
 
     cdef int misaddress(self, Node* node, int64_t peer, int64_t tag) except -1:
-        cause = f"there is no node {peer}; the nodes are 0 to {self.count - 1}"
+        return self.fail(node, node.clock, self.address_fault(peer, tag))
+
+    cdef str address_fault(self, peer, tag):
         if not 0 <= tag <= MAX_TAG:
-            cause = f"tag {tag} is not between 0 and {<int>MAX_TAG}"
-        return self.fail(node, node.clock, cause)
+            return f"tag {tag} is not between 0 and {<int>MAX_TAG}"
+        return f"there is no node {peer}; the nodes are 0 to {self.count - 1}"
 
     cdef inline int send(self, Node* node, Message* message, bint waits) except -1:
         """Send at the node's own time. Returns whether it goes on."""

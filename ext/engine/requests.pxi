@@ -17,20 +17,21 @@ cdef class Requests:
         cdef Node* node = &self.nodes.table[number]
         node.state, node.clock, node.booted, node.driven_by_simpy = RUNNING, now, True, True
 
-    def send(self, int32_t source, int64_t now, int32_t target, int tag, tuple data, bint waits):
+    def send(self, int32_t source, int64_t now, target, tag, tuple data, bint waits):
         """Start a send. `data` is (payload, element type, label). The node is woken at its end."""
         cdef Node* node = &self.nodes.table[source]
         self.outgoing[source] = self.compose(source, target, tag, data)
         node.awaited = waits
         self.start(node, now, self.message_ps + self.nodes.hand_over_ps(self.outgoing[source].size))
 
-    def receive(self, int32_t target, int64_t now, int32_t source, int32_t tag):
+    def receive(self, int32_t target, int64_t now, source, tag):
         """Start a receive. The node is woken with (source, payload, element type, label)."""
         cdef Node* node = &self.nodes.table[target]
+        self.check_address(source, tag, ANY)
         node.peer, node.awaited = source, tag
         self.start(node, now, self.message_ps)
 
-    def signal(self, int32_t source, int64_t now, int32_t target, int32_t tag, tuple data):
+    def signal(self, int32_t source, int64_t now, target, tag, tuple data):
         """Hand a message to the fabric, without the processor's help."""
         cdef Message* message = self.compose(source, target, tag, data)
         if self.nodes.may_send(&self.nodes.table[source], message.size, now):
@@ -74,7 +75,14 @@ cdef class Requests:
         node.control_ps += cost_ps
         return self.nodes.resume_later(node)
 
-    cdef Message* compose(self, int32_t source, int32_t target, int tag, tuple data) except NULL:
+    cdef int check_address(self, peer, tag, int lowest) except -1:
+        peer, tag = PyNumber_Index(peer), PyNumber_Index(tag)
+        if not (lowest <= peer < self.nodes.count and 0 <= tag <= MAX_TAG):
+            raise ValueError(self.nodes.address_fault(peer, tag))
+        return 0
+
+    cdef Message* compose(self, int32_t source, target, tag, tuple data) except NULL:
+        self.check_address(target, tag, HOST)
         cdef bytes payload = data[0], label = data[2]
         cdef Message* message = self.pool.compose(
             DATA, source, target, len(payload), len(payload) + len(label)

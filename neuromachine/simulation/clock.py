@@ -29,3 +29,10 @@ class Completion(simpy.Event):
         self._ok, self._value = True, value
         simpy.Environment.schedule(self.env, self, priority, time_ps - self.env.now)
         return self
+
+    def happen(self, value: Any) -> None:
+        """Happen at once, as a part of the event that SimPy has in hand."""
+        self._ok, self._value = True, value
+        callbacks, self.callbacks = self.callbacks, None  # type: ignore[assignment]
+        for callback in callbacks:
+            callback(self)

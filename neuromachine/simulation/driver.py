@@ -89,8 +89,7 @@ class Driver:
         for _ in range(_INSTANTS_AT_A_STRETCH):
             until = int(min(env.peek(), end))
             if woken := engine.advance(until):
-                for node, answer in woken:
-                    self.lives.wake(node, engine.now, answer)
+                self.lives.wake(woken, engine.now)
                 yield self._reach(engine.now)
             elif until < end and engine.earliest() >= until:
                 yield self._reach(until)

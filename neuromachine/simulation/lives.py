@@ -2,7 +2,7 @@
 
 import pickle
 import traceback
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from os.path import basename, dirname
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from neuromachine.errors import NeuromachineError, ProgramError
 
 from .clock import Completion, Environment
 from .part import Part
+from .payloads import unpack
 from .python_node import Node, NodeHandle, Process
 from .result import Column
 
@@ -67,11 +68,20 @@ class Lives:
     def have_events(self) -> bool:
         return self._env.peek() < simpy.core.Infinity
 
-    def wake(self, node: int, time_ps: int, answer: Any) -> None:
-        if node in self.nodes:
-            self.nodes[node].wake(time_ps, answer)
-        else:
-            self._alarms[node].at(time_ps)
+    def wake(self, woken: Sequence[tuple[int, Any]], time_ps: int) -> None:
+        """End nodes' operations, with their answers. One event in SimPy's queue serves them all."""
+
+        def end_operations(_: simpy.Event) -> None:
+            for number, answer in woken:
+                if (node := self.nodes.get(number)) is None:
+                    self._alarms[number].happen(None)
+                elif answer is None:
+                    node.pending.happen(None)
+                else:
+                    node.sender, payload, element_type, label = answer
+                    node.pending.happen(unpack(payload, element_type, label))
+
+        Completion(self._env).at(time_ps).callbacks.append(end_operations)
 
     def fail(self, error: Exception, node: int = _NO_NODE) -> None:
         """Record an exception from users' code, under the line of theirs that it came from."""

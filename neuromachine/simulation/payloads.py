@@ -13,7 +13,8 @@ from neuromachine.isa.table import ELEMENT_TYPES
 def pack(data: ArrayLike | bytes) -> tuple[bytes, int, bytes]:
     """A snapshot of the data, its element type as machine code knows it, and its label."""
     array = np.frombuffer(data, np.int8) if isinstance(data, bytes) else np.asarray(data)
-    return array.tobytes(), *_label(array.dtype, array.shape)
+    element_type, label = _label(array.dtype, array.shape)
+    return array.tobytes(), element_type, label
 
 
 def unpack(payload: bytearray, element_type: int, label: bytes) -> Any:

@@ -16,12 +16,12 @@ from numpy.typing import ArrayLike
 
 from neuromachine.builder.job import seeded_generator
 from neuromachine.errors import ProgramError
-from neuromachine.isa.table import ANY, HOST, MAX_TAG, MNEMONICS
+from neuromachine.isa.table import ANY, MNEMONICS
 
 from .clock import Completion, Environment
 from .coprocessor import Coprocessor
 from .part import Part
-from .payloads import pack, unpack
+from .payloads import pack
 
 Process: TypeAlias = Generator[simpy.Event, Any, Any]
 
@@ -50,14 +50,7 @@ class NodeHandle:
     def signal(self, data: ArrayLike | bytes, tag: int = 0, target: int | None = None) -> None:
         """Send a message at once and at no cost in cycles, by default to this node itself."""
         target = self.id if target is None else target
-        self._check(target, tag, HOST)
         self._requests.signal(self.id, self.env.now, target, tag, pack(data))
-
-    def _check(self, peer: int, tag: int, lowest: int) -> None:
-        if not lowest <= index(peer) < self.count:
-            raise ValueError(f"there is no node {peer}; the nodes are 0 to {self.count - 1}")
-        if not 0 <= index(tag) <= MAX_TAG:
-            raise ValueError(f"tag {tag} is not between 0 and {MAX_TAG}")
 
 
 class Node(NodeHandle):
@@ -69,7 +62,8 @@ class Node(NodeHandle):
     def __init__(self, part: Part, env: Environment, node: int) -> None:
         super().__init__(part, env, node)
         self.sender = node
-        self.pending: Completion | None = None
+        self.pending = Completion(env)
+        self.pending.happen(None)
         self._line = ("", 0)
         self._faulty = part.faulty_coprocessors.get(node)
 
@@ -101,10 +95,10 @@ class Node(NodeHandle):
 
     def receive(self, source: int = ANY, tag: int = 0) -> simpy.Event:
         """Wait for a message, by default from any node. The event's value is its array."""
-        self._check(source, tag, ANY)
-        event = self._begin(sys._getframe(1))
+        if self.pending.callbacks is not None:
+            self.check_yielded()
         self._requests.receive(self.id, self.env.now, source, tag)
-        return event
+        return self._begin(sys._getframe(1))
 
     def work(self, cycles: int) -> simpy.Event:
         """Keep the processor busy. Python's own statements take no simulated time."""
@@ -118,18 +112,9 @@ class Node(NodeHandle):
         end_ps = self.env.now + _picoseconds(time_ns)
         return self._begin(sys._getframe(1)).at(end_ps)
 
-    def wake(self, time_ps: int, message: tuple[int, bytearray, int, bytes] | None) -> None:
-        """End the pending send or receive. The engine's driver calls this."""
-        assert self.pending is not None
-        if message is None:
-            self.pending.at(time_ps)
-        else:
-            self.sender = message[0]
-            self.pending.at(time_ps, unpack(*message[1:]))
-
     def forgotten_yield(self) -> ProgramError | None:
         """The error for an operation that the program has gone on from before it ended."""
-        if self.pending is None or self.pending.callbacks is None:
+        if self.pending.callbacks is None:
             return None
         advice = "this operation was not waited for; put `yield` before it"
         return ProgramError(f"node {self.id}, {self.place}: {advice}")
@@ -139,11 +124,10 @@ class Node(NodeHandle):
             raise error
 
     def _send(self, target: int, data: ArrayLike | bytes, tag: int, waits: bool) -> simpy.Event:
-        self._check(target, tag, HOST)
-        packed = pack(data)
-        event = self._begin(sys._getframe(2))
-        self._requests.send(self.id, self.env.now, target, tag, packed, waits)
-        return event
+        if self.pending.callbacks is not None:
+            self.check_yielded()
+        self._requests.send(self.id, self.env.now, target, tag, pack(data), waits)
+        return self._begin(sys._getframe(2))
 
     def _issue(
         self, mnemonic: str, operands: Sequence[Any], value: Callable[[], Any]
@@ -166,7 +150,7 @@ class Node(NodeHandle):
         return set()
 
     def _begin(self, caller: FrameType) -> Completion:
-        if self.pending is not None and self.pending.callbacks is not None:
+        if self.pending.callbacks is not None:
             self.check_yielded()
         self._line = (caller.f_code.co_filename, caller.f_lineno)
         self.pending = Completion(self.env)
