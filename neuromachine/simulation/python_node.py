@@ -7,7 +7,7 @@ from functools import cached_property
 from math import ceil
 from operator import index
 from os.path import basename, dirname
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -64,7 +64,8 @@ class Node(NodeHandle):
         self.sender = node
         self.pending = Completion(env)
         self.pending.happen(None)
-        self._line = ("", 0)
+        self._code: CodeType | None = None
+        self._offset = 0
         self._faulty = part.faulty_coprocessors.get(node)
 
     @property
@@ -79,7 +80,10 @@ class Node(NodeHandle):
     @property
     def place(self) -> str:
         """The `file:line` of the last operation."""
-        return f"{basename(self._line[0])}:{self._line[1]}"
+        if self._code is None:
+            return "before its first operation"
+        line = next(line for _, end, line in self._code.co_lines() if self._offset < end)
+        return f"{basename(self._code.co_filename)}:{line}"
 
     @cached_property
     def coprocessor(self) -> Coprocessor:
@@ -87,11 +91,17 @@ class Node(NodeHandle):
 
     def send(self, target: int, data: ArrayLike | bytes, tag: int = 0) -> simpy.Event:
         """Send a copy of the data. On rendezvous channels, wait until it has been taken."""
-        return self._send(target, data, tag, True)
+        if self.pending.callbacks is not None:
+            self.check_yielded()
+        self._requests.send(self.id, self.env.now, target, tag, pack(data), True)
+        return self._begin(sys._getframe(1))
 
     def post(self, target: int, data: ArrayLike | bytes, tag: int = 0) -> simpy.Event:
         """Send a copy of the data and go on."""
-        return self._send(target, data, tag, False)
+        if self.pending.callbacks is not None:
+            self.check_yielded()
+        self._requests.send(self.id, self.env.now, target, tag, pack(data), False)
+        return self._begin(sys._getframe(1))
 
     def receive(self, source: int = ANY, tag: int = 0) -> simpy.Event:
         """Wait for a message, by default from any node. The event's value is its array."""
@@ -123,12 +133,6 @@ class Node(NodeHandle):
         if error := self.forgotten_yield():
             raise error
 
-    def _send(self, target: int, data: ArrayLike | bytes, tag: int, waits: bool) -> simpy.Event:
-        if self.pending.callbacks is not None:
-            self.check_yielded()
-        self._requests.send(self.id, self.env.now, target, tag, pack(data), waits)
-        return self._begin(sys._getframe(2))
-
     def _issue(
         self, mnemonic: str, operands: Sequence[Any], value: Callable[[], Any]
     ) -> simpy.Event:
@@ -152,9 +156,10 @@ class Node(NodeHandle):
     def _begin(self, caller: FrameType) -> Completion:
         if self.pending.callbacks is not None:
             self.check_yielded()
-        self._line = (caller.f_code.co_filename, caller.f_lineno)
-        self.pending = Completion(self.env)
-        return self.pending
+        self._code, self._offset = caller.f_code, caller.f_lasti  # A line number is slow to find.
+        event = self.pending = object.__new__(Completion)  # As is a call of `__init__`.
+        event.env, event.callbacks = self.env, []
+        return event
 
 
 def _picoseconds(time_ns: float) -> int:
