@@ -16,77 +16,83 @@ from msgspec.structs import replace
 from neuromachine.errors import NeuromachineError
 from neuromachine.ext.coprocessor import single_blas_thread
 from neuromachine.ext.engine import NEVER, Dataflow
-from neuromachine.machine import Settings
 
 from .counters import measure
-from .driver import Driver, throttled
+from .driver import Driver, Report, throttled
 from .effort import Effort, after, measure_simulator
 from .failures import raise_if_failed
-from .host import Host
 from .loader import Loader, hand_out
 from .mail import Mail
 from .part import Part
 from .partition import by_work
-from .ranks import SOLO, Ranks, wait
+from .preparation import Preparation
+from .ranks import SOLO, wait
 from .result import Result
-from .sections import Assignment
-from .tape import Tape
 
-Report = Callable[[int], None] | None
+_MOST_NODES = 1024  # With more, one rank would take too long over the timing.
 
 
-def time_alone(
-    settings: Settings,
-    whole: Assignment,
-    host: Host,
-    loading: Result | None,
-    seed: int,
-    max_time_ps: int | None,
-    report: Report,
-    tape: Tape | None,
-) -> Result | None:
-    """A timing-only result, if the run has products, succeeds, and is of the kind for this.
+def try_dataflow(run: Preparation) -> Result | None:
+    """The result, unless the run is not of the kind for this, or fails.
 
-    `host` is a timing-only one.
+    Only windows can tell which of several failures is the earliest.
     """
-    started, layers = time.perf_counter(), whole.image.layers
-    part = Part(settings, SOLO, seed, layer_count=len(layers), timing_only=True)
-    part.limit_time(max_time_ps)
+    if run.settings.fabric.count > _MOST_NODES:
+        return None
+    if not (timing := run.ranks.share(lambda: _time_alone(run))):
+        return None
+    if result := _add_values(run, timing):
+        return run.with_values(result)
+    run.ranks.share(lambda: _start_again(run))
+    return None
+
+
+def _time_alone(run: Preparation) -> Result | None:
+    assert run.whole is not None
+    started, host = time.perf_counter(), run.new_host(timing_only=True)
+    part = Part(run.settings, SOLO, run.seed, layer_count=len(run.layers), timing_only=True)
+    part.limit_time(run.max_time_ps)
     part.engine.interpreter.forbids_races = True
-    driver = Driver(part, report, loading.time_ps if loading else 0)
-    if tape:
-        tape.attach(part, driver.start_ps)
+    driver = Driver(part, run.reporter(), run.load_ps)
+    if run.tape:
+        run.tape.attach(part, run.load_ps)
     try:
-        part.engine.boot(Loader(whole, part, host.samples).load(host), driver.start_ps, False)
+        part.engine.boot(Loader(run.whole, part, run.samples).load(host), run.load_ps, False)
         if not part.engine.memory.has_products:
             return None
         driver.run(driver.until_quiet())
-        raise_if_failed(part, driver.lives, whole.section_of)
-    except NeuromachineError:  # With values, the run may fail earlier, or not at all.
+        raise_if_failed(part, driver.lives, run.whole.section_of)
+    except NeuromachineError:
         return None
-    counts: dict[str, Any] = {"samples": host.samples, "collected_ps": host.collected_ps}
     return measure(
-        part, driver, started=started, loading=loading, layers=layers, tape=tape, **counts
+        part,
+        driver,
+        started=started,
+        loading=run.loading,
+        layers=run.layers,
+        samples=run.samples,
+        collected_ps=host.collected_ps,
+        tape=run.tape,
     )
 
 
-def add_values(
-    timing: Result,
-    whole: Assignment | None,
-    host: Host | None,
-    ranks: Ranks,
-    report: Report,
-) -> Result | None:
+def _start_again(run: Preparation) -> None:
+    run.host = run.new_host(timing_only=False)
+    if run.tape:
+        run.tape.phases.pop()
+
+
+def _add_values(run: Preparation, timing: Result) -> Result | None:
     """Fill the host's memory, and add the overflows to a result, unless a node traps."""
-    started, settings = time.perf_counter(), timing.machine
+    started, settings, ranks = time.perf_counter(), run.settings, run.ranks
     owners = by_work(timing.nodes.compute_ps, ranks.count)
-    options: dict[str, Any] = {"layer_count": len(timing.layers), "owners": owners}
-    part = ranks.together(lambda: Part(settings, ranks, timing.seed, in_order=True, **options))
-    flow, assignment = Dataflow(part.engine, settings, ranks.count), hand_out(part, whole)
-    loader = Loader(assignment, part, timing.throughput.samples)
-    part.engine.boot(ranks.together(lambda: loader.load(host)), 0, False)
+    options: dict[str, Any] = {"layer_count": len(run.layers), "owners": owners, "in_order": True}
+    part = ranks.together(lambda: Part(settings, ranks, run.seed, **options))
+    flow, assignment = Dataflow(part.engine, settings, ranks.count), hand_out(part, run.whole)
+    machine_code = ranks.together(lambda: Loader(assignment, part, run.samples).load(run.host))
+    part.engine.boot(machine_code, run.load_ps, False)
     with single_blas_thread():
-        effort = _compute(part, flow, throttled(report if ranks.is_first else None))
+        effort = _compute(part, flow, throttled(run.reporter()))
     if None in ranks.gather(effort) or effort is None:
         return None
 
@@ -101,7 +107,7 @@ def add_values(
     )
 
 
-def _compute(part: Part, flow: Dataflow, report: Callable[[int], None]) -> Effort | None:
+def _compute(part: Part, flow: Dataflow, report: Report) -> Effort | None:
     """Run until this rank's nodes have halted, as the timing has shown that they will."""
     engine, mail = part.engine, Mail(part.ranks, flow.blank_letter)
     started, waiting_s = time.perf_counter(), 0.0

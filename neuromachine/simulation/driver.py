@@ -16,6 +16,7 @@ from .python_node import Process
 
 # Called with the work done, the whole of it if that is known, and the simulated time.
 Progress: TypeAlias = Callable[[int, int | None, int], None]
+Report: TypeAlias = Callable[[int], None]  # Called with the simulated time.
 
 _INSTANTS_AT_A_STRETCH = 10_000
 _SECONDS_BETWEEN_REPORTS = 0.1
@@ -30,7 +31,7 @@ class Driver:
     def __init__(
         self,
         part: Part,
-        report: Callable[[int], None] | None,
+        report: Report | None,
         start_ps: int = 0,
         least_bytes: int = 0,
     ) -> None:
@@ -99,7 +100,7 @@ class Driver:
                 return
 
 
-def throttled(report: Callable[[int], None] | None) -> Callable[[int], None]:
+def throttled(report: Report | None) -> Report:
     """Passes on a few calls a second."""
     next_report = 0.0
 

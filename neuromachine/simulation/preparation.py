@@ -1,0 +1,73 @@
+"""What the first rank makes ready for a run: the nodes' code, the host, and the loading phase."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import replace
+
+from neuromachine.isa.image import Array, Image
+from neuromachine.machine import Settings
+from neuromachine.machine.damage import Damage
+
+from .driver import Progress, Report
+from .failures import overtime
+from .footprint import check_segments
+from .host import Host
+from .loading import simulate_loading
+from .ranks import Ranks
+from .result import Result
+from .sections import Assignment
+from .tape import Tape
+
+
+@dataclass
+class Preparation:
+    """Every rank has one, but only the first's has the `whole` image, the `host` and `loading`."""
+
+    settings: Settings
+    ranks: Ranks
+    image: Image
+    inputs: Mapping[str, Array]
+    seed: int
+    max_time_ps: int | None
+    progress: Progress | None
+    tape: Tape | None
+    whole: Assignment | None = field(default=None, init=False)
+    host: Host | None = field(default=None, init=False)
+    loading: Result | None = field(default=None, init=False)
+
+    def prepare(self, replaced: Collection[int], timing_only: bool) -> None:
+        """The nodes that are `replaced` run Python."""
+        known = self.ranks.share(lambda: self._prepare_first(replaced, timing_only))
+        self.samples, self.load_ps, self.layers = known
+
+    def new_host(self, timing_only: bool) -> Host:
+        return Host(self.image, self.inputs, self.seed, timing_only)
+
+    def reporter(self) -> Report | None:
+        progress, host = self.progress, self.host
+        if progress is None or host is None:
+            return None
+        collected = host.collected_ps
+        total = len(collected) if len(collected) > 1 else None
+        return lambda now_ps: progress(int(np.count_nonzero(collected >= 0)), total, now_ps)
+
+    def with_values(self, result: Result) -> Result:
+        """Add what the host fed and collected."""
+        host = self.host
+        values = self.ranks.together(lambda: host.values(result.overflows) if host else {})
+        return replace(result, **self.ranks.publish(values) or {})
+
+    def _prepare_first(
+        self, replaced: Collection[int], timing_only: bool
+    ) -> tuple[int, int, tuple[str, ...]]:
+        settings = self.settings
+        self.whole = Assignment(self.image, settings.fabric, replaced, Damage(settings).dead)
+        check_segments(self.whole, settings, self.ranks.count, timing_only)
+        self.host = self.new_host(timing_only)
+        self.loading = simulate_loading(settings, self.whole, self.seed, self.reporter(), self.tape)
+        load_ps = self.loading.time_ps if self.loading else 0
+        if self.max_time_ps is not None and load_ps > self.max_time_ps:
+            raise overtime(self.max_time_ps, f"loading alone takes {load_ps:,} ps")
+        return self.host.samples, load_ps, self.image.layers
