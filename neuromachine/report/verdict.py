@@ -1,7 +1,5 @@
 """What bounds a run, how near that is to its limit, and what to try."""
 
-from math import sqrt
-
 from msgspec import Struct
 
 from neuromachine.simulation.result import Result
@@ -43,7 +41,7 @@ def judge(result: Result) -> Verdict:
     top, second, *_ = sorted(limits(usage), key=lambda limit: -limit.share)
     cause = top.cause if top.share >= NEAR else _cause_of_waiting(usage, top)
     if "pattern" in result.request:
-        cause = "link" if _is_overloaded(usage, top) else "offer"
+        cause = "link" if _is_saturated(result) else "offer"
     finding = _finding(usage, cause, top, second)
     headline = _HEADLINES[cause]
     if cause == "link" and top.share < NEAR:
@@ -51,15 +49,11 @@ def judge(result: Result) -> Verdict:
     return Verdict(cause, top.share, headline, finding, advice(result, cause, top))
 
 
-def _is_overloaded(usage: Usage, top: Limit) -> bool:
-    """A pattern too short to be called saturated may still give a link more than it can take."""
-    request, figures = usage.result.request, usage.result.result
-    if usage.result.has_curve:
+def _is_saturated(result: Result) -> bool:
+    figures = result.result
+    if result.has_curve:
         return figures["saturation_load"] is not None
-    # In messages' times on a link, and beyond what chance would explain.
-    worked = top.share * usage.span_ps / (request["bytes"] * usage.result.machine.link.byte_ps)
-    offer = request["messages"] / request["load"]
-    return bool(figures["saturated"] or worked - 3 * sqrt(worked) > offer)
+    return bool(figures["saturated"])
 
 
 def _cause_of_waiting(usage: Usage, top: Limit) -> Cause:
