@@ -18,6 +18,8 @@ GROWTHS = ((8, 32), (32, 128))
 LINKS = ("--set", "link.bandwidth_mb_s=100", "--set", "link.latency_ns=1000")
 # Hops for about half a second of each simulator.
 OUR_HOPS, SIMGRID_HOPS, PYTHON_HOPS = 12_000_000, 500_000, 60_000
+SIMGRID_PYTHON = ("/usr/bin/python3", FOLDER / "simgrid_torus.py")  # Debian's has the bindings.
+LARGE_SIDE, LARGE_HOPS = 256, 36_000_000
 WORMHOLE_HOPS, WORMHOLE_LOAD = 500_000, 0.44
 
 
@@ -27,7 +29,9 @@ def main() -> None:
     print_table("Hops a second", header, _rate_rows(simgrid_program))
     header = ["Workload", "Torus", "neuromachine", "SimGrid, uniform", "Ratio"]
     print_table("Packet hops a second, flit by flit", header, [_wormhole_row(simgrid_program)])
-    header = ["Torus", "Python nodes", "Plain SimPy", "Ratio"]
+    header = ["Workload", "32x32", f"{LARGE_SIDE}x{LARGE_SIDE}", "Ratio"]
+    print_table("Hops a second on a large machine", header, _large_rows())
+    header = ["Torus", "Python nodes", "Plain SimPy", "Ratio", "SimGrid in Python", "Ratio"]
     print_table("Ring messages a second", header, _python_rows())
     header = ["Workload", *(f"{low}x{low} to {high}x{high}" for low, high in GROWTHS)]
     print_table("KiB of peak memory for each further node", header, _memory_rows())
@@ -107,14 +111,29 @@ def _wormhole_row(simgrid_program: Path) -> list[str]:
     return [f"wormhole, uniform at load {WORMHOLE_LOAD}", "8x8", *rates]
 
 
+def _large_rows() -> Iterator[list[str]]:
+    for workload in ("ring", "uniform"):
+        trials = [
+            (_our_rate(workload, 32, OUR_HOPS), _our_rate(workload, LARGE_SIDE, LARGE_HOPS))
+            for _ in range(REPEATS)
+        ]
+        small, large = _best(trials)
+        yield [workload, f"{small / 1e6:.1f}M", f"{large / 1e6:.1f}M", f"{large / small:.2f}"]
+
+
 def _python_rows() -> Iterator[list[str]]:
     for side in SIDES:
         trials = [
-            (_our_rate("python", side, PYTHON_HOPS), _simpy_rate("ring", side))
+            (
+                _our_rate("python", side, PYTHON_HOPS),
+                _simpy_rate("ring", side),
+                _peer_rate(SIMGRID_PYTHON, "ring", side, PYTHON_HOPS // 10),
+            )
             for _ in range(REPEATS)
         ]
-        ours, simpy = _best(trials)
-        yield [f"{side}x{side}", f"{ours / 1e3:.0f}k", f"{simpy / 1e3:.0f}k", f"{ours / simpy:.1f}"]
+        ours, *peers = _best(trials)
+        cells = [cell for peer in peers for cell in (f"{peer / 1e3:.1f}k", f"{ours / peer:.1f}")]
+        yield [f"{side}x{side}", f"{ours / 1e3:.0f}k", *cells]
 
 
 def _memory_rows() -> Iterator[list[str]]:
