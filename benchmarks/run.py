@@ -9,6 +9,7 @@ import models
 import pages
 import projection
 import ranks
+import recording
 import sweeps
 import training
 
@@ -23,6 +24,7 @@ SUITES = {
     "programs": programs.main,
     "projection": projection.main,
     "ranks": ranks.main,
+    "recording": recording.main,
     "sweeps": sweeps.main,
     "training": training.main,
 }

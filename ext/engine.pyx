@@ -62,6 +62,7 @@ include "engine/stepper.pxi"
 include "engine/probe.pxi"
 include "recording/tape.pxi"
 include "recording/recorder.pxi"
+include "recording/tracks.pxi"
 include "recording/path.pxi"
 include "recording/perfetto.pxi"
 include "recording/timeline.pxi"
@@ -148,9 +149,9 @@ cdef class Engine:
         narrow, halves = np.hsplit(words, [NARROW_FIELDS])
         return np.hstack([narrow, halves[:, ::2] + (halves[:, 1::2] << 64)])
 
-    def record(self, settings, Outflow tape, int64_t start_ps):
+    def record(self, settings, Outflow log, int64_t start_ps):
         """Have a recorder note all that happens, from the time at which the nodes boot."""
-        self.nodes.recorder = self.fabric.recorder = Recorder(self, settings, tape, start_ps)
+        self.nodes.recorder = self.fabric.recorder = Recorder(self, settings, log, start_ps)
         self.nodes.tells_taken = True
         if self.fabric.dispatcher is None:
             self.fabric.unwatched_ps = 0

@@ -1,4 +1,7 @@
 # What a recorded run notes as it goes. Without a recording, there is no recorder.
+#
+# Records go to one log as they come, since a page for each track would crowd the event loop's data
+# out of the cache. They are dealt out to their tracks when the run has ended.
 
 # The tracks of a node, and that of a link.
 cpdef enum Role:
@@ -23,35 +26,43 @@ cdef enum:
 
 @cython.final
 cdef class Recorder:
-    cdef Pages pages
-    cdef Link* links
-    cdef Track* link_tracks
-    cdef Track* node_tracks[NODE_ROLES]  # Each is indexed by node id.
+    cdef Outflow log  # Each entry is a track's number, and then a record.
+    cdef int64_t last_end
+    cdef Link* links  # Their tracks come first, and then the nodes'.
+    cdef int64_t node_origin
     cdef int64_t* paused_ps  # Indexed by node id: its time before booting, waiting and asleep.
-    cdef uint8_t* last_packet_kind
+    cdef uint8_t* last_kind
     cdef int node_bits
     cdef int64_t message_ps
     cdef readonly bint is_plain  # Otherwise each packet has a number of its own.
 
-    def __cinit__(self, Engine engine, settings, Outflow tape, int64_t start_ps):
-        cdef Fabric fabric = engine.fabric
+    def __cinit__(self, Engine engine, settings, Outflow log, int64_t start_ps):
         cdef int32_t node
-        self.pages = Pages(tape, fabric.row_count + 2 * len(engine.members))
-        self.links, self.is_plain = fabric.links, fabric.dispatcher is None
-        self.link_tracks = <Track*>engine.arena.allocate(fabric.link_count * sizeof(Track))
-        for role in range(NODE_ROLES):
-            self.node_tracks[role] = <Track*>engine.per_node(sizeof(Track))
+        self.log, self.links = log, engine.fabric.links
+        self.is_plain = engine.fabric.dispatcher is None
+        self.node_origin = engine.fabric.link_count - NODE_ROLES * engine.first
         self.paused_ps = <int64_t*>engine.per_node(sizeof(int64_t))
         for node in engine.members:
             self.paused_ps[node] = start_ps
         self.node_bits = settings.fabric.count.bit_length()
         self.message_ps = engine.requests.message_ps
 
+    cdef inline int note(self, uint32_t track, Record record) except -1:
+        cdef uint8_t* entry = self.log.room()
+        memcpy(entry, &track, sizeof(track))
+        self.last_kind = entry + sizeof(track)
+        self.log.cursor = put_record(entry + sizeof(track), self.last_end, record)
+        self.last_end = record.end
+        return 0
+
+    cdef inline uint32_t track_of(self, int32_t node, int role) noexcept:
+        return self.node_origin + NODE_ROLES * node + role
+
     cdef inline int64_t name(self, int32_t source, int64_t number) noexcept:
         return number << self.node_bits | source - HOST
 
     cdef int send(self, const Message* message) except -1:
-        self.pages.add(&self.node_tracks[<int>SENDS][message.source], Record(
+        return self.note(self.track_of(message.source, SENDS), Record(
             message.time,
             message.time,
             self.name(message.source, message.number),
@@ -59,25 +70,19 @@ cdef class Recorder:
             message.size,
             message.purpose,
         ))
-        return 0
 
     cdef int arrival(self, const Message* message, int64_t time) except -1:
         # On plain links this is known a hop ahead, and so in an order that depends on the ranks.
         if self.is_plain and message.source != message.target:
-            self.last_packet_kind[0] |= DELIVERS
+            self.last_kind[0] |= DELIVERS
             return 0
         cdef int64_t name = self.name(message.source, message.number)
-        cdef Track* track = &self.node_tracks[<int>ARRIVALS][message.target]
-        self.pages.add(track, Record(time, time, name, message.account, 0, 0))
-        return 0
+        return self.note(self.track_of(message.target, ARRIVALS), Record(time, time, name, 0, 0, 0))
 
     cdef inline int packet(
         self, const Link* link, int64_t start, int64_t end, int64_t name, int account, bint queued
     ) except -1:
-        self.last_packet_kind = self.pages.add(
-            &self.link_tracks[link - self.links], Record(start, end, name, account, 0, queued)
-        )
-        return 0
+        return self.note(link - self.links, Record(start, end, name, account, 0, queued))
 
     cdef inline int occupy(
         self, const Link* link, int64_t ready, int64_t wire_ps, uint64_t order, int32_t account
@@ -99,9 +104,10 @@ cdef class Recorder:
             inlet.packet, inlet.account = self.name(header.source, header.number), header.account
         # Only a link that is slower than the router's cycle keeps `free_at`.
         cdef int64_t start = max(cycle_start, gate.link.free_at - gate.flit_ps)
-        cdef bint queued = start == self.link_tracks[gate.link - self.links].end
+        cdef bint queued = start == gate.recorded_until
+        gate.recorded_until = start + gate.flit_ps
         return self.packet(
-            gate.link, start, start + gate.flit_ps, inlet.packet, inlet.account, queued
+            gate.link, start, gate.recorded_until, inlet.packet, inlet.account, queued
         )
 
     cdef inline int64_t busy_until(self, const Node* node) noexcept:
@@ -113,11 +119,8 @@ cdef class Recorder:
     ) except -1:
         cdef int64_t end = self.busy_until(node)
         cdef int32_t account = PLAIN_ACCOUNT if node.code == NULL else node.instruction.account
-        self.pages.add(
-            &self.node_tracks[<int>WORK][node.id],
-            Record(end - time_ps, end, message, account, detail, opcode),
-        )
-        return 0
+        cdef uint32_t track = self.track_of(node.id, WORK)
+        return self.note(track, Record(end - time_ps, end, message, account, detail, opcode))
 
     cdef int compute(self, const Node* node, int opcode, int function, int64_t time_ps) except -1:
         return self.work(node, opcode, time_ps, 0, function)
@@ -146,40 +149,16 @@ cdef class Recorder:
         cdef int64_t time_ps = wait_ps + (self.message_ps if node.id != HOST else 0)
         return self.work(node, OP_RECEIVE, time_ps, name, wait_ps)
 
-    def finish(self, Engine engine, settings, link_sources):
-        """Close the tracks, and return a row for each that has records.
-
-        A row is the role, the node, a link's target, latency and lead, the end of the last record,
-        and the last page. The lead is how much of a packet must be sent before the next link can
-        begin with it, or -1 for all.
-        """
-        cdef Fabric fabric = engine.fabric
-        cdef Link* link
+    def halt_nodes(self, Engine engine):
+        """End the log."""
         cdef Node* node
-        cdef int64_t number
-        switching = settings.link.switching
-        rows = []
+        cdef int32_t number
         for number in engine.members:
             node = &engine.nodes.table[number]
             if node.booted:
                 self.sleep(node, node.clock)
                 self.work(node, OP_HALT, 0, 0, 0)
-            for role in range(NODE_ROLES):
-                self.close(&self.node_tracks[role][number], rows, (role, number, number, 0, 0))
-        for row in range(fabric.row_count):
-            number = fabric.link_of_row(row)
-            link, lead_ps = &self.links[number], -1
-            if switching == "cut-through":
-                lead_ps = duration(link.byte_period, fabric.header_bytes)
-            ends = (LINK, link_sources[row], link.target)
-            self.close(&self.link_tracks[number], rows, (*ends, link.latency_ps, lead_ps))
-        return np.array(rows, np.int64).reshape(-1, 7)
-
-    cdef int close(self, Track* track, list rows, tuple description) except -1:
-        if track.limit != NULL:
-            self.pages.store(track)
-            rows.append((*description, track.end, track.last_page))
-        return 0
+        self.log.flush()
 
 
 cdef inline bint is_sending(const Record* work) noexcept:

@@ -15,7 +15,7 @@ cdef struct Record:
 cdef struct Track:
     uint8_t* cursor
     uint8_t* limit  # No record of the page begins at or after it.
-    int64_t end  # Of the page's last record. The next one's start is stored as a difference.
+    int64_t end  # Of the page's last record.
     int64_t last_page  # Its place on the tape, or 0.
 
 
@@ -85,20 +85,11 @@ cdef class Pages:
         self.page_bytes = min(max((1 << 22) // track_count, 256), <Py_ssize_t>MOST_PAGE_BYTES)
         tape.write(b"\0")  # No page is at 0.
 
-    cdef inline uint8_t* add(self, Track* track, Record record) except NULL:
-        """Store a record in as few bytes as it needs. Returns the place of its kind."""
+    cdef inline int add(self, Track* track, Record record) except -1:
         if track.cursor >= track.limit:
             self.turn(track)
-        cdef uint8_t* head = track.cursor
-        cdef uint32_t lengths = 0
-        cdef uint8_t* cursor = put_field(head + RECORD_HEAD, record.start - track.end, &lengths, 0)
-        cursor = put_field(cursor, record.end - record.start, &lengths, 1)
-        cursor = put_field(cursor, record.message, &lengths, 2)
-        cursor = put_field(cursor, record.subject, &lengths, 3)
-        cursor = put_field(cursor, record.detail, &lengths, 4)
-        head[0], head[1], head[2] = record.kind, lengths, lengths >> 8
-        track.cursor, track.end = cursor, record.end
-        return head
+        track.cursor, track.end = put_record(track.cursor, track.end, record), record.end
+        return 0
 
     cdef int turn(self, Track* track) except -1:
         if track.limit == NULL:
@@ -122,6 +113,18 @@ cdef class Pages:
         return 0
 
 
+cdef inline uint8_t* put_record(uint8_t* head, int64_t last_end, Record record) noexcept:
+    """Store a record in as few bytes as it needs. It starts near the end of the last one."""
+    cdef uint32_t lengths = 0
+    cdef uint8_t* cursor = put_field(head + RECORD_HEAD, record.start ^ last_end, &lengths, 0)
+    cursor = put_field(cursor, record.end - record.start, &lengths, 1)
+    cursor = put_field(cursor, record.message, &lengths, 2)
+    cursor = put_field(cursor, record.subject, &lengths, 3)
+    cursor = put_field(cursor, record.detail, &lengths, 4)
+    head[0], head[1], head[2] = record.kind, lengths, lengths >> 8
+    return cursor
+
+
 cdef inline uint8_t* put_field(uint8_t* cursor, uint64_t value, uint32_t* lengths, int n) noexcept:
     """Write all eight bytes, the lowest first, and keep those up to the highest that is not 0."""
     cdef int highest = (63 ^ leading_zeros(value | 1)) >> 3
@@ -130,7 +133,9 @@ cdef inline uint8_t* put_field(uint8_t* cursor, uint64_t value, uint32_t* length
     return cursor + 1 + highest
 
 
-cdef inline const uint8_t* get_record(const uint8_t* head, int64_t end, Record* record) noexcept:
+cdef inline const uint8_t* get_record(
+    const uint8_t* head, int64_t last_end, Record* record
+) noexcept:
     cdef const uint8_t* cursor = head + RECORD_HEAD
     cdef uint32_t lengths = head[1] | head[2] << 8
     cdef uint64_t fields[RECORD_FIELDS]
@@ -140,8 +145,8 @@ cdef inline const uint8_t* get_record(const uint8_t* head, int64_t end, Record* 
         memcpy(&fields[number], cursor, 8)
         fields[number] &= ~<uint64_t>0 >> 56 - 8 * highest
         cursor += 1 + highest
-    end += fields[0]
-    record[0] = Record(end, end + fields[1], fields[2], fields[3], fields[4], head[0])
+    cdef int64_t start = fields[0] ^ last_end
+    record[0] = Record(start, start + fields[1], fields[2], fields[3], fields[4], head[0])
     return cursor
 
 
@@ -176,7 +181,7 @@ cdef class Reader:
             if self.page_count & self.page_count + 1 == 0:
                 self.places = <int64_t*>resized(self.places, 16 * (self.page_count + 1))
             self.places[self.page_count], self.page_count = place, self.page_count + 1
-            self.read(&header, sizeof(header), place)
+            read_at(self.descriptor, &header, sizeof(header), place)
             place = place - header.distance if header.distance else 0
         self.page, self.position = self.page_count, -1
 
@@ -218,7 +223,7 @@ cdef class Reader:
         cdef uint8_t data[MOST_STORED_BYTES]
         cdef PageHeader header
         cdef int64_t end = 0
-        self.read(data, sizeof(data), self.places[page])
+        read_at(self.descriptor, data, sizeof(data), self.places[page])
         memcpy(&header, data, sizeof(header))
         cdef const uint8_t* cursor = data + sizeof(header)
         cdef size_t most = header.size // (RECORD_HEAD + RECORD_FIELDS)
@@ -229,7 +234,9 @@ cdef class Reader:
             end, self.count = self.records[self.count].end, self.count + 1
         return PyErr_CheckSignals()
 
-    cdef int read(self, void* data, size_t size, int64_t place) except -1:
-        if pread(self.descriptor, data, size, place) < <Py_ssize_t>sizeof(PageHeader):
-            PyErr_SetFromErrno(OSError)
-        return 0
+
+cdef Py_ssize_t read_at(int descriptor, void* data, size_t size, int64_t place) except -1:
+    cdef Py_ssize_t count = pread(descriptor, data, size, place)
+    if count < 0:
+        PyErr_SetFromErrno(OSError)
+    return count

@@ -115,6 +115,7 @@ cdef struct Gate:
     int32_t grant_turn  # The input port that this output prefers.
     int32_t accept_turn  # The output port, and the channel, that this input prefers.
     int32_t channel_turn
+    int64_t recorded_until
 
 
 # Its ports lead to the node's neighbours, then to the host, and last to the node itself. One more

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from neuromachine.ext.engine import Outflow, Reader
+from neuromachine.ext.engine import Outflow, Reader, deal_tracks
 from neuromachine.files.access import reporting
 
 from .part import Part
@@ -29,30 +29,44 @@ class Phase:
         return Reader(self._descriptor, track.tolist())
 
 
-class Tape:
-    """After a run, the first rank's has the records of all ranks, and their `phases`."""
+class Spool:
+    """A nameless file, which ends with this object. It is written through `out`."""
 
     def __init__(self) -> None:
         import tempfile  # It is slow to import, and most runs have no tape.
 
-        self._reporting = partial(reporting, "keep the recording in", tempfile.gettempdir())
-        with self._reporting():
-            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self.descriptor = self._file.fileno()
-        self.out = Outflow(self._append)
+        refusals = partial(reporting, "keep the recording in", tempfile.gettempdir())
+        with refusals():
+            file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+
+        def append(data: memoryview) -> None:
+            with refusals():
+                while data:
+                    data = data[file.write(data) :]
+
+        weakref.finalize(self, file.close)
+        self.descriptor, self.out = file.fileno(), Outflow(append)
+
+
+class Tape(Spool):
+    """After a run, the first rank's has the records of all ranks, and their `phases`."""
+
+    def __init__(self) -> None:
+        super().__init__()
         self.phases: list[Phase] = []
 
     def attach(self, part: Part, start_ps: int = 0) -> None:
-        self._recorder = part.engine.record(part.settings, self.out, start_ps)
+        self._log = Spool()
+        self._recorder = part.engine.record(part.settings, self._log.out, start_ps)
         self.is_plain = self._recorder.is_plain
 
     def collect(self, part: Part, start_ps: int, end_ps: int) -> None:
         """End a phase."""
 
         def finish() -> Column:
-            tracks = self._recorder.finish(part.engine, part.settings, part.wiring.sources)
-            self.out.flush()
+            self._recorder.halt_nodes(part.engine)
+            tracks = deal_tracks(part.engine, self._log.descriptor, self.out, part.wiring.sources)
+            del self._log, self._recorder
             return tracks
 
         tables = part.ranks.gather(part.ranks.together(finish))
@@ -74,8 +88,3 @@ class Tape:
             self.out.flush()
 
         ranks.share(keep)
-
-    def _append(self, data: memoryview) -> None:
-        with self._reporting():
-            while data:
-                data = data[self._file.write(data) :]

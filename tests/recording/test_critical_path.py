@@ -3,6 +3,8 @@
 A message instruction takes 200 ns, a full packet 260 ns on a link, and the latency is 100 ns.
 """
 
+import re
+
 import numpy as np
 import pytest
 from msgspec.structs import astuple
@@ -173,9 +175,10 @@ def test_a_slightly_longer_latency_costs_as_often_as_the_path_has_one():
     assert slower.time_ps - plain.time_ps == crossings > 1
 
 
-def test_the_path_is_in_the_summary_and_the_json(tmp_path):
+def test_the_path_is_in_the_summary_the_page_and_the_json(tmp_path):
     result = run(relay)
-    assert "(no layer)      100 ns   300 ns      -  720 ns  100.0%" in nm.summary(result)
-    assert "0 → 1    260 ns   100 ns      -        -  32.1%" in nm.summary(result)
+    for text in (nm.summary(result), re.sub(r"(?s)<pre.*</pre>|<.*?>", " ", nm.to_html(result))):
+        assert "(no layer) 100 ns 300 ns - 720 ns 100.0%" in " ".join(text.split())
+        assert "0 → 1 260 ns 100 ns - - 32.1%" in " ".join(text.split())
     (tmp_path / "result.json").write_text(nm.to_json(result))
     assert read_result(tmp_path / "result.json").critical_path == result.critical_path
