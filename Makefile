@@ -45,7 +45,7 @@ checked: $(VENV)/group-build.done
 
 test-checked: build checked $(VENV)/mpi.done $(VENV)/group-test.done
 	$(SANITIZED) NEUROMACHINE_CHECKED=1 $(PYTEST) --capture sys -m "not slow" \
-		tests/test_limits.py tests/ext tests/simulation tests/faults/test_routes.py tests/fuzz $(ARGS)
+		tests/test_limits.py tests/ext tests/simulation tests/recording tests/faults/test_routes.py tests/fuzz $(ARGS)
 
 fuzz: build checked
 	$(SANITIZED) OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m fuzz $(ARGS)

@@ -149,9 +149,9 @@ cdef class Engine:
         narrow, halves = np.hsplit(words, [NARROW_FIELDS])
         return np.hstack([narrow, halves[:, ::2] + (halves[:, 1::2] << 64)])
 
-    def record(self, settings, Outflow log, int64_t start_ps):
+    def record(self, settings, Outflow out, int64_t start_ps):
         """Have a recorder note all that happens, from the time at which the nodes boot."""
-        self.nodes.recorder = self.fabric.recorder = Recorder(self, settings, log, start_ps)
+        self.nodes.recorder = self.fabric.recorder = Recorder(self, settings, out, start_ps)
         self.nodes.tells_taken = True
         if self.fabric.dispatcher is None:
             self.fabric.unwatched_ps = 0

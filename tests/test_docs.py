@@ -12,7 +12,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE = re.compile(r"\.(onnx|asm|py|nmx|np[yz]|csv|toml)$")
-WRITING_OPTIONS = {"-o", "--csv", "--output", "--json", "--deliveries"}
+WRITING_OPTIONS = {"-o", "--csv", "--output", "--json", "--deliveries", "--messages-csv"}
 
 
 def commands(block):

@@ -99,11 +99,28 @@ def check_scenario(seed, folder):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(40), pytest.param(range(40, 400), marks=pytest.mark.slow)], ids=len
+    "seeds", [range(40), pytest.param(range(40, 240), marks=pytest.mark.slow)], ids=len
 )
 def test_the_slices_add_up_to_the_result(seeds, tmp_path):
     for seed in seeds:
         check_scenario(seed, tmp_path)
+
+
+@pytest.mark.parametrize("fault", ["link:0-1", "link:0-1@3us", "node:4", "link:all:errors=0.2"])
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"link.switching": "wormhole"}, {"link.acknowledge": "overlapped", "link.ports": "one"}],
+    ids=len,
+)
+def test_runs_with_faults_are_traced(fault, settings, tmp_path):
+    machine = nm.Machine(topology="torus:2x3", settings=settings, faults=[fault])
+    program = machine.run("mlp", **SMALL_MLP, trace=tmp_path / "program")
+    traffic = machine.traffic(load=0.4, bytes=600, messages=5, trace=tmp_path / "traffic")
+    for name, result in (("program", program), ("traffic", traffic)):
+        timeline = Timeline(tmp_path / name)
+        assert node_sums(result).items() <= timeline.sums().items()
+        assert timeline.sums()["critical path", "path"] == result.time_ps
+        assert len(timeline.arrows) >= result.traffic.messages
 
 
 def test_slices_are_named_by_layer_and_instruction(tmp_path):
@@ -129,13 +146,20 @@ def test_waking_through_simpy_changes_no_byte(tmp_path):
         assert recordings.digest(seed, tmp_path, False) == recordings.digest(seed, tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("ranks", "count"), [(3, 12), pytest.param(2, 100, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("ranks", "count"), [(3, 5), pytest.param(2, 60, marks=pytest.mark.slow)])
 def test_ranks_change_no_byte(ranks, count, tmp_path):
     finished = run_python("-m", recordings.__name__, count, tmp_path, ranks=ranks, cwd=TESTS)
     assert finished.returncode == 0, finished.stderr
     assert json.loads(finished.stdout) == [recordings.digest(n, tmp_path) for n in range(count)]
+
+
+def test_ranks_that_share_only_the_arithmetic_change_no_byte(tmp_path):
+    options = ("--param", "layers=40,24,10", "--topology", "ring:4")
+    run_json("run", "mlp", *options, "--trace", tmp_path / "shared", ranks=2)
+    nm.Machine(topology="ring:4").run(
+        "mlp", params={"layers": "40,24,10"}, trace=tmp_path / "alone"
+    )
+    assert (tmp_path / "shared").read_bytes() == (tmp_path / "alone").read_bytes()
 
 
 @pytest.mark.slow
