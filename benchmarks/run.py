@@ -2,6 +2,7 @@
 
 import argparse
 
+import campaigns
 import debugger
 import detours
 import fabric
@@ -16,6 +17,7 @@ import training
 import programs
 
 SUITES = {
+    "campaigns": campaigns.main,
     "debugger": debugger.main,
     "detours": detours.main,
     "fabric": fabric.main,

@@ -23,9 +23,11 @@ class Reweighting:
 
 @dataclass(frozen=True, eq=False)
 class Stuck:
-    """An instruction's result has these `values` wherever they are not NaN."""
+    """An instruction's result has these `values` `where` it is stuck. Some were beyond its type."""
 
+    where: Array
     values: Array
+    overflows: int
 
 
 Patch: TypeAlias = Reweighting | Stuck

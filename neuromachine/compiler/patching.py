@@ -18,6 +18,7 @@ from neuromachine.isa.patches import Patch, Patches, Reweighting, Stuck
 from .anatomy import Anatomy, Site
 from .evaluate import read
 from .fixed_point.indexing import by_loop
+from .fixed_point.scales import REAL, integers
 from .neurons import Neurons, Outputs, find_neurons
 from .primitives import Contract, Held, Tensor
 
@@ -52,7 +53,7 @@ class Patcher:
         for site in self._writers[tensor]:
             own = site.part_of(by_loop(values, site.primitive.result, site.primitive.extents))
             if not np.isnan(own).all():
-                yield site, Stuck(own)
+                yield site, _stuck_at(own, tensor.dtype)
 
     def _held_outputs(self, outputs: Outputs, layer: Layer) -> Held:
         held = self._held(outputs.tensor)
@@ -90,7 +91,7 @@ class Patcher:
             yield site, inputs[site.primitive.reads[2 - slot].tensor.name]
 
     def _sums_reals(self, neurons: Neurons) -> bool:
-        return not self._anatomy.held and neurons.products[0].result.tensor.dtype == "float32"
+        return not self._anatomy.held and neurons.products[0].result.tensor.dtype == REAL
 
     def _held(self, tensor: Tensor, summed: tuple[int, ...] | None = None) -> Held:
         key = tensor if summed is None else (tensor, summed)
@@ -114,6 +115,15 @@ class Patcher:
     @cached_property
     def _sites(self) -> list[Site]:
         return list(self._anatomy.sites())
+
+
+def _stuck_at(values: Array, dtype: str) -> Stuck:
+    """NaN stands for what is not stuck."""
+    where, values = ~np.isnan(values), np.nan_to_num(values)
+    if dtype == REAL:
+        return Stuck(where, values.astype(dtype), 0)
+    held = integers(values, 1, dtype)
+    return Stuck(where, held, int(np.count_nonzero(np.abs(held - values) > 0.5)))
 
 
 def _reweighting(site: Site, slot: int, x: Held, *arrays: Array) -> Reweighting | None:

@@ -1,6 +1,8 @@
 """A coprocessor with dead lanes, a silent one, or one that runs a network's faulty neurons."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -69,7 +71,8 @@ class FaultyCoprocessor:
             overflows = self._apply(code, operands, key)
         for stuck in patches:
             if isinstance(stuck, Stuck):
-                overflows += _stick(result, stuck.values)
+                np.copyto(result, stuck.values, where=stuck.where)
+                overflows += stuck.overflows * (result.size // stuck.values.size)
         return overflows
 
     def _contract(
@@ -94,17 +97,20 @@ class FaultyCoprocessor:
         return overflows + (self._add(sums, patch.biases) if patch else 0)
 
     def _on_dead_lanes(self, operands: list[Array], end_ps: int) -> Array | None:
-        """Which sums they have. Neurons are dealt to the lanes in order, last axis first."""
-        lanes = [lane for lane, time_ps in self.dead_lanes_ps.items() if end_ps > time_ps]
+        lanes = tuple(lane for lane, time_ps in self.dead_lanes_ps.items() if end_ps > time_ps)
         if not lanes:
             return None
-        y, x, w = (np.broadcast_to(each, operands[0].shape) for each in operands)
-        is_neuron = np.logical_and(y.strides, w.strides)
-        if self._settings.coprocessor.kind in ("systolic", "analog"):
-            is_neuron &= np.logical_not(x.strides)  # Separate products take the array in turn.
-        shape = np.where(is_neuron, y.shape, 1)
-        places = np.arange(shape.prod()) % neuron_lanes(self._settings)
-        return np.isin(places, lanes).reshape(shape)
+        y = operands[0]
+        x_strides, w_strides = (each.strides or (0,) * y.ndim for each in operands[1:])
+        # Lanes span separate products too, but these take an array in turn.
+        shares_lanes = self._settings.coprocessor.kind not in ("systolic", "analog")
+        shape = tuple(
+            extent if of_y and of_w and (shares_lanes or not of_x) else 1
+            for extent, of_y, of_x, of_w in zip(
+                y.shape, y.strides, x_strides, w_strides, strict=True
+            )
+        )
+        return _dealt_to(lanes, neuron_lanes(self._settings), shape)
 
     def _faulty_weights(self, patch: Reweighting, stored: Array, sum_type: Any) -> Array:
         if self.weights is not None and patch in self.weights:
@@ -125,6 +131,12 @@ class FaultyCoprocessor:
             return self._unit.apply(*code, operands, key, set())[2]
         except ValueError as error:
             raise ArithmeticError(error) from None
+
+
+@lru_cache(maxsize=1024)
+def _dealt_to(lanes: tuple[int, ...], lane_count: int, shape: tuple[int, ...]) -> Array:
+    """Which neurons these lanes have. They are dealt in order, last axis first."""
+    return np.isin(np.arange(prod(shape)) % lane_count, lanes).reshape(shape)
 
 
 def _distinct(view: Array) -> Array:
@@ -150,11 +162,3 @@ def _whole(values: Array, dtype: Any) -> Array:
     return np.asarray(
         np.clip(np.rint(values), max(limits.min, -(2**62)), min(limits.max, 2**62)), dtype
     )
-
-
-def _stick(result: Array, values: Array) -> int:
-    """Returns how many elements were beyond the result's type."""
-    is_stuck, values = ~np.isnan(values), np.nan_to_num(values)
-    held = values if result.dtype.kind == "f" else _whole(values, result.dtype)
-    np.copyto(result, held, where=is_stuck)
-    return int(np.count_nonzero(np.abs(held - values) > 0.5)) * (result.size // values.size)
