@@ -6,7 +6,7 @@ import numpy as np
 from harness import BUILD, REPEATS, neuromachine, print_table
 
 FAULTS = ("", "neuron:1:0", "input:1:0:0=1", "drift:0:0.001", "lane:0:0", "node:0:silent", "bits:9")
-CAMPAIGNS = {"4,24,24,3": 150, "784,256,10": 1000}  # With the number of samples.
+CAMPAIGNS = {"4,24,24,3": 150, "784,256,10": 200}  # With the number of samples.
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ cdef class Defects:
         cdef int opcode = node.instruction.opcode, function = node.instruction.function
         cdef Py_ssize_t number = node.instruction - node.code
         faulty = self.coprocessors.get(node.id)
-        if faulty is None or not faulty.affects(number, opcode, node.clock):
+        if faulty is None or not faulty.affects(number, opcode, function, node.clock):
             return self.unit.execute(opcode, function, operands, key, outcome)
         arrays = [as_array(&operands[slot]) for slot in range(node.instruction.operand_count)]
         if not arrays[0].size:  # At most sums of no terms, which are 0 anyway.

@@ -142,6 +142,8 @@ class Build:
 
         check_writable(output, ".nmx", keep=self.files)
         image = self.compile(None)
+        if self.patches:
+            raise InputError("a stored image cannot keep faults of neurons; give them to `run`")
         with write_whole(output) as file:
             save_image(image, file)
         return image

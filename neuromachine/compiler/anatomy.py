@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import NamedTuple
 
 from neuromachine.isa.image import Array, Image
@@ -23,6 +24,13 @@ class Site(NamedTuple):
     low: list[int]
     loops: list[int]
     shape: list[int]
+
+    @property
+    def result_size(self) -> int:
+        reduced = self.primitive.reduced
+        return prod(
+            n for loop, n in zip(self.loops, self.shape, strict=True) if loop not in reduced
+        )
 
     def part_of(self, values: Array) -> Array:
         """Of values with an axis for each loop, those that broadcast over the instruction."""

@@ -78,7 +78,7 @@ def find_neurons(network: Network) -> list[Neurons]:
             access = primitive.reads[slot - 1]
             weights = Weights(primitive.layer, access.tensor, slot, summed_axes(primitive, access))
             products[weights].append(primitive)
-    counts = Counter(each.layer for same in products.values() for each in same)
+    counts = Counter(weights.layer for weights in products)
     flow = _Flow(network)
     found = [
         flow.neurons(weights, same, is_alone=counts[weights.layer] == 1)
@@ -100,20 +100,17 @@ class _Flow:
                 self._uses[read.tensor] += 1
 
     def neurons(self, weights: Weights, products: list[Contract], is_alone: bool) -> Neurons:
-        product, count = products[0], prod(weights.neuron_shape)
+        count = prod(weights.neuron_shape)
         assert weights.tensor.value is not None
         rows, gains = weights.as_rows(weights.tensor.value), np.ones(count)
-        if not _is_whole(product):
+        if (sums := _sums(weights, products)) is None:
             return Neurons(Layer(weights.layer, rows), weights, products, gains[:, None], None)
-        numbers = np.arange(count).reshape(weights.neuron_shape)
-        looped = by_loop(numbers, product.reads[weights.slot - 1], product.extents)
-        sums = Outputs(product.result.tensor, by_element(looped, product.result, product.extents))
         scaled, factors = self._with_constants(sums, "lane.mul", count)
         if factors is not None and scaled.names == (weights.layer,) and factors.all():
             sums, gains, rows = scaled, factors, rows * factors[:, None]
         is_layer = is_alone and count == max(weights.neuron_shape, default=1)
         outputs = self._outputs(sums) if is_layer else None
-        biases = self._with_constants(sums, "lane.add", count)[1] if len(products) == 1 else None
+        biases = self._with_constants(sums, "lane.add", count)[1]
         layer = Layer(weights.layer, rows, biases, aliases=outputs.names if outputs else ())
         return Neurons(layer, weights, products, gains[:, None], outputs)
 
@@ -163,6 +160,26 @@ class _Flow:
             for place in self._readers[result.tensor]:
                 heappush(waiting, place)
         return outputs
+
+
+def _sums(weights: Weights, products: list[Contract]) -> Outputs | None:
+    """The one tensor that the products fill, as the steps of a recurrence do not."""
+    tensor = products[0].result.tensor
+    boxes = [product.result.box(product.extents) for product in products]
+    fills = sum(prod(map(len, box)) for box in boxes) == prod(tensor.shape)
+    if not fills or any(product.result.tensor is not tensor for product in products):
+        return None
+    numbers = np.arange(prod(weights.neuron_shape)).reshape(weights.neuron_shape)
+    parts = [
+        by_element(by_loop(numbers, p.reads[weights.slot - 1], p.extents), p.result, p.extents)
+        for p in products
+    ]
+    if len(parts) == 1:
+        return Outputs(tensor, parts[0])
+    neurons = np.empty(tensor.shape, np.int64)
+    for box, part in zip(boxes, parts, strict=True):
+        neurons[tuple(slice(span.start, span.stop) for span in box)] = part
+    return Outputs(tensor, neurons)
 
 
 def _through(step: Primitive, source: Outputs) -> Outputs:

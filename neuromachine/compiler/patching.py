@@ -7,6 +7,7 @@ image serves any number of faults.
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -57,7 +58,8 @@ class Patcher:
 
     def _held_outputs(self, outputs: Outputs, layer: Layer) -> Held:
         held = self._held(outputs.tensor)
-        if held.tensor not in self._writers:
+        written = sum(site.result_size for site in self._writers.get(held.tensor, []))
+        if written != prod(held.tensor.shape):
             raise InputError(f"the outputs of {layer.name} are not kept in this number format")
         return held
 

@@ -18,8 +18,9 @@ def install_defects(part: Part, assignment: Assignment, patches: Patches) -> Non
     """For a part whose nodes are loaded. Only the first rank's other arguments are used."""
     settings, weights = part.settings, dict[Reweighting, Array]()
     flips = part.ranks.share(lambda: find_flips(settings, assignment, part.seed))
+    runs_model = part.ranks.share(lambda: "mapping" in assignment.image.notes)
     faulty = defaultdict[int, FaultyCoprocessor](
-        lambda: FaultyCoprocessor(settings, part.engine.requests.unit)
+        lambda: FaultyCoprocessor(settings, part.engine.requests.unit, runs_model)
     )
     for silent in faults_of(settings, SilentNode):
         faulty[silent.node].silent_ps = min(faulty[silent.node].silent_ps, silent.time_ps)

@@ -22,11 +22,14 @@ def _code(mnemonic: str) -> tuple[int, int]:
 
 _ACCUMULATE, _ADD, _COPY, _CONVERT = map(_code, ("contract.add", "lane.add", "copy", "convert"))
 _CONTRACT = _ACCUMULATE[0]
-# What moves, compares or chooses values works on, since programs steer by it.
-_SILENCED = {
-    _code(mnemonic)[0]
-    for mnemonic in ("contract.set", "activate.relu", "lane.add", "muladd", "clamp", "convert")
-}
+# A program steers by some of its arithmetic, so only its sums and activations fall silent.
+# A compiled model does not, and its neurons' biases and scales fall silent too.
+_NEURAL = ("contract", "sign", "step", "ramp", "relu", "sigmoid", "tanh", "arctan")
+_ARITHMETIC = ("contract", "activate", "lane", "muladd", "clamp", "convert")
+_SILENCED_IN_PROGRAMS, _SILENCED_IN_MODELS = (
+    {_code(mnemonic) for mnemonic in MNEMONICS if set(mnemonic.split(".")).intersection(words)}
+    for words in (_NEURAL, _ARITHMETIC)
+)
 
 
 class FaultyCoprocessor:
@@ -35,18 +38,19 @@ class FaultyCoprocessor:
     `weights` keeps each patch's faulty weights. It is None if bits flip in this node's memory.
     """
 
-    def __init__(self, settings: Settings, unit: Unit) -> None:
+    def __init__(self, settings: Settings, unit: Unit, runs_model: bool) -> None:
         self._settings, self._unit = settings, unit
+        self._silenced = _SILENCED_IN_MODELS if runs_model else _SILENCED_IN_PROGRAMS
         self.silent_ps: float = np.inf
         self.dead_lanes_ps: dict[int, int] = {}
         self.patches: dict[int, list[Patch]] = {}
         self.weights: dict[Reweighting, Array] | None = None
 
-    def affects(self, number: int, opcode: int, end_ps: int) -> bool:
+    def affects(self, number: int, opcode: int, function: int, end_ps: int) -> bool:
         return (
             number in self.patches
             or (opcode == _CONTRACT and bool(self.dead_lanes_ps))
-            or (opcode in _SILENCED and end_ps > self.silent_ps)
+            or (end_ps > self.silent_ps and (opcode, function) in self._silenced)
         )
 
     def execute(
@@ -61,7 +65,7 @@ class FaultyCoprocessor:
         """Do an instruction's arithmetic, and return its overflows. A trap is `ArithmeticError`."""
         code, patches = (opcode, function), self.patches.get(number, [])
         result, overflows = _distinct(operands[0]), 0
-        if opcode in _SILENCED and end_ps > self.silent_ps:
+        if end_ps > self.silent_ps and code in self._silenced:
             if code != _ACCUMULATE:  # In fixed point, the real 0 is a conversion's zero point.
                 self._apply(_COPY, [result, operands[4] if code == _CONVERT else 0], key)
         elif opcode == _CONTRACT:

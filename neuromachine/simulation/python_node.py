@@ -145,7 +145,7 @@ class Node(NodeHandle):
         event = self._begin(caller)
         now = self.env.now
         end_ps = now + self._requests.compute(self.id, now, row.opcode, function, *counts)
-        if self._faulty and self._faulty.affects(-1, row.opcode, end_ps):
+        if self._faulty and self._faulty.affects(-1, row.opcode, function, end_ps):
             self._faulty.execute(-1, row.opcode, function, operands, key, end_ps)
         return event.at(end_ps, value())
 

@@ -90,6 +90,13 @@ def test_a_silent_node_gives_zeros_from_its_time_on():
     assert np.array_equal(outputs("node:0:silent@150us", "node:1:silent"), expected)
 
 
+def test_a_silent_node_keeps_the_arithmetic_that_programs_steer_by():
+    def counter(node):
+        return (yield node.coprocessor.activate("floor", (yield node.coprocessor.add(1.5, 2))))
+
+    assert machine("node:1:silent").run(counter).returns == [3, 3]
+
+
 def test_a_silent_python_node_gives_zeros():
     def neuron(node):
         return (yield node.coprocessor.activate("sigmoid", (yield node.coprocessor.dot(X, W))))

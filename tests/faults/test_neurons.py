@@ -12,6 +12,7 @@ from support.faulty_networks import MODEL, SAMPLES, by_hand, healthy_layers, wit
 
 import neuromachine as nm
 from neuromachine.builder.job import seeded_generator
+from neuromachine.isa.disassembler import disassemble
 from neuromachine.programs.mlp import perceptron
 
 MODELS = Path(__file__).parents[3] / "shared" / "models"
@@ -118,6 +119,34 @@ def test_faults_change_neither_the_mapping_nor_any_time(number_format):
     assert np.array_equal(healthy.nodes.compute_ps, faulty.nodes.compute_ps)
 
 
+@pytest.mark.parametrize(
+    ("number_format", "x_shape", "w_shape"),
+    [
+        pytest.param("int16", (1, 4, 40, 40), (6, 2, 3, 3), id="in strips"),
+        pytest.param("int16", (1, 4, 3, 3, 3), (6, 2, 2, 2, 2), id="unrolled in integers"),
+        pytest.param("float32", (1, 4, 3, 3, 3), (6, 2, 2, 2, 2), id="unrolled"),
+    ],
+)
+def test_faults_reach_a_grouped_convolution_that_takes_many_instructions(
+    number_format, x_shape, w_shape
+):
+    generator, axes = np.random.default_rng(0), ", ".join("abc"[: len(x_shape) - 2])
+    x, w = (generator.uniform(-1, 1, shape).astype("f") for shape in (x_shape, w_shape))
+    graph = f"""n (float{list(x_shape)} x) => (float[1, 6, {axes}] y) {{
+        s = Conv<group = 2>(x, w) y = Relu(s) }}"""
+    sound = nm.Machine(topology="grid:1", settings={"coprocessor.format": number_format})
+    image = sound.compile(with_weights(graph, w=w), x)
+    assert disassemble(image).count("contract") > 1
+    changed = w.copy()
+    changed[4].flat[5] = 0
+    session = onnxruntime.InferenceSession(with_weights(graph, w=changed).SerializeToString())
+    (expected,) = session.run(None, {"x": x})
+    expected[:, 1] = 2
+    faults = {"faults": ["input:1:4:5", "neuron:1:1=2"], "coprocessor.format": number_format}
+    y = nm.Machine(topology="grid:1", settings=faults).run(image, x).outputs["y"]
+    assert np.abs(y - expected).max() < TOLERANCES[number_format]
+
+
 def test_drift_has_its_mean_and_variance_and_follows_the_seed():
     graph = "n (float[1, 100] x) => (float[1, 200] y) { y = MatMul(x, w) }"
     model = with_weights(graph, w=np.ones((100, 200), "f"))
@@ -222,11 +251,13 @@ def test_what_has_no_layers_or_no_values_refuses(tmp_path):
     def generator(node):
         yield node.work(1)
 
-    machine().compile(MODEL, output=tmp_path / "stored.nmx")
+    machine().compile(MODEL, mapping="data", output=tmp_path / "stored.nmx")
     faulty = machine(["neuron:1:0"])
     for program in ("ring", generator, tmp_path / "stored.nmx"):
         with pytest.raises(nm.InputError, match="the fault 'neuron:1:0' applies to running ONNX"):
             faulty.run(program)
+    with pytest.raises(nm.InputError, match="cannot keep faults of neurons"):
+        faulty.compile(MODEL, mapping="data", output=tmp_path / "faulty.nmx")
     with pytest.raises(nm.InputError, match="applies to running"):
         faulty.train(MODEL, SAMPLES, np.zeros(len(SAMPLES), int))
     for spec in ("neuron:1:0", "lane:0:0", "bits:3"):
