@@ -1,7 +1,7 @@
 # Computing a run's values without its timing. See simulation/dataflow.py.
 #
-# Messages arrive as they are sent, and memory has no limit. The nodes' clocks only decide who goes
-# first, so a rank may be any distance ahead of another.
+# Messages arrive as they are sent, and nodes' memories have no limit. The nodes' clocks only decide
+# who goes first, so a rank may be any distance ahead of another.
 
 cdef enum:
     LARGE_MESSAGE = 1 << 14  # In bytes. It costs more to copy it than to send it on its own.
@@ -39,13 +39,15 @@ cdef class Courier:
 
     cdef Border border
     cdef list letters  # Each with its rank.
+    cdef int64_t room_bytes
 
-    def __cinit__(self, Border border, rank_count):
-        self.border, self.letters = border, []
+    def __cinit__(self, Border border, rank_count, int64_t room_bytes):
+        self.border, self.letters, self.room_bytes = border, [], room_bytes
         border.open(range(rank_count))
 
     cdef int send(self, Message* message) except -1:
         cdef int rank = self.border.owner(message.target)
+        self.check_room()
         if rank < 0:
             return self.deliver(message)
         if message.stored >= LARGE_MESSAGE:
@@ -77,6 +79,11 @@ cdef class Courier:
         self.letters.append((rank, letter_of(self.border.pool, message)))
         return 0
 
+    cdef int check_room(self) except -1:
+        if self.border.pool.arena.committed_bytes > self.room_bytes:
+            raise MemoryError("a sender has run too far ahead")
+        return 0
+
     cdef inline bint has_post(self) noexcept:
         return self.border.earliest < END_OF_TIME or len(self.letters)
 
@@ -89,17 +96,16 @@ cdef class Courier:
 
 @cython.final
 cdef class Dataflow:
-    """Takes over an engine that runs in order."""
+    """Takes over an engine that runs in order. Its tensors and messages must fit `room_bytes`."""
 
     cdef Engine engine
     cdef Courier courier
 
-    def __cinit__(self, Engine engine, settings, rank_count):
-        self.engine, self.courier = engine, Courier(engine.border, rank_count)
+    def __cinit__(self, Engine engine, settings, rank_count, room_bytes):
+        self.engine, self.courier = engine, Courier(engine.border, rank_count, room_bytes)
         engine.fabric.dispatcher = Dispatcher(engine, settings)
         engine.fabric.dispatcher.courier = self.courier
-        engine.nodes.memory_bytes, engine.nodes.rendezvous = END_OF_TIME, False
-        engine.queue.limit = END_OF_TIME
+        engine.nodes.memory_bytes = engine.queue.limit = END_OF_TIME
 
     def advance(self):
         """Run a stretch, and return the letters that it made, each with its rank.
@@ -127,6 +133,7 @@ cdef class Dataflow:
 
     def admit(self, Letter letter):
         cdef Message* message = letter.message
+        self.courier.check_room()
         if message.purpose == BLOCK:
             self.engine.border.admit(<Cover*>contents(message), 0)
         else:

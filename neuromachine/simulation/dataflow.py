@@ -30,6 +30,7 @@ from .ranks import SOLO, wait
 from .result import Result
 
 _MOST_NODES = 1024  # With more, one rank would take too long over the timing.
+_SPARE_BYTES = 2**28
 
 
 def try_dataflow(run: Preparation) -> Result | None:
@@ -83,12 +84,13 @@ def _start_again(run: Preparation) -> None:
 
 
 def _add_values(run: Preparation, timing: Result) -> Result | None:
-    """Fill the host's memory, and add the overflows to a result, unless a node traps."""
+    """Fill the host's memory, and add the overflows to a result, unless that fails."""
     started, settings, ranks = time.perf_counter(), run.settings, run.ranks
     owners = by_work(timing.nodes.compute_ps, ranks.count)
     options: dict[str, Any] = {"layer_count": len(run.layers), "owners": owners, "in_order": True}
     part = ranks.together(lambda: Part(settings, ranks, run.seed, **options))
-    flow, assignment = Dataflow(part.engine, settings, ranks.count), hand_out(part, run.whole)
+    flow = Dataflow(part.engine, settings, ranks.count, ranks.share(lambda: _room(run, timing)))
+    assignment = hand_out(part, run.whole)
     machine_code = ranks.together(lambda: Loader(assignment, part, run.samples).load(run.host))
     part.engine.boot(machine_code, run.load_ps, False)
     with single_blas_thread():
@@ -105,6 +107,13 @@ def _add_values(run: Preparation, timing: Result) -> Result | None:
         overflows=sum(overflows),
         simulator=after(timing.simulator.simulate_s, measure_simulator(part, effort, started, 0)),
     )
+
+
+def _room(run: Preparation, timing: Result) -> int:
+    """Only time may hold a sender back. Its messages must not pile up far beyond the machine's."""
+    assert run.host is not None
+    host_bytes = sum(array.nbytes for array in run.host.memory.values())
+    return _SPARE_BYTES + 2 * (host_bytes + int(timing.nodes.peak_memory_bytes.sum()))
 
 
 def _compute(part: Part, flow: Dataflow, report: Report) -> Effort | None:

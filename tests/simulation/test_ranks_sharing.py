@@ -16,6 +16,20 @@ from neuromachine.simulation.result import Parallel, Simulator
 from neuromachine.simulation.sections import Assignment
 
 SHUFFLED_RING = "edges:" + ",".join(f"{7 * n % 24}-{7 * (n + 1) % 24}" for n in range(24))
+FLOOD = """
+import neuromachine as nm
+
+def build(job):
+    builder = nm.Builder(job.settings)
+    host, code = builder.host, builder.code(0)
+    data, inbox = host.tensor(2**18), code.tensor(2**18)
+    code.matmul(code.tensor((2, 2)), code.tensor((2, 2)), code.tensor((2, 2)))
+    with host.repeat(300):
+        host.post(data, 0)
+    with code.repeat(300):
+        code.receive(inbox, nm.HOST)
+    return builder.image()
+"""
 
 
 def fabric(topology, **settings):
@@ -89,6 +103,15 @@ def test_every_way_of_sharing_gives_the_result_of_a_lone_process(ranks, count):
         for name, (digest, _) in sharing.outcomes(count).items()
     }
     assert json.loads(finished.stdout) == [expected] * ranks
+
+
+def test_messages_that_pile_up_in_a_dataflow_send_the_run_to_windows(tmp_path):
+    # Only the host's link keeps its 300 MB from reaching the node all at once.
+    (tmp_path / "flood.py").write_text(FLOOD)
+    options = ("--topology", "grid:1", "--set", "link.packet_bytes=1048576")
+    result = run_json("run", "flood.py", *options, ranks=2, cwd=tmp_path)
+    assert result["simulator"]["parallel"]["method"] == "windows"
+    assert result["nodes"]["peak_memory_bytes"][0] < 2**22
 
 
 def test_the_command_counts_windows_and_bytes():
