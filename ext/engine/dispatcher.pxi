@@ -137,7 +137,7 @@ cdef class Dispatcher:
 
         Returns -1 if faults leave adaptive routing no choice.
         """
-        if not is_between_nodes(&packet.header):
+        if not (self.adaptive or packet.header.network) or not is_between_nodes(&packet.header):
             return self.fabric.route(node, packet.waypoint)
         cdef Py_ssize_t origin = self.fabric.first_link_of(node), best = 0
         cdef int64_t across, earliest = 0

@@ -83,7 +83,7 @@ cdef class Router:
             bit = 63 - leading_zeros(left) if network else trailing_zeros(left)
             dimension = &self.dimension_of_bit[bit]
             left &= ~(<uint32_t>dimension.mask << dimension.shift)
-            port = self.port_along(dimension, here, there) + (network and dimension.side > 2)
+            port = self.port_along(dimension, here, there) + (network & (dimension.side > 2))
             ports[count], count = port, count + 1
             gap = coordinate(dimension, there) - coordinate(dimension, here)
             if self.wraps and dimension.two_ways and 2 * max(gap, -gap) == dimension.side:
