@@ -21,7 +21,9 @@ SANITIZED := PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/$(CHECKED):$(CURDIR)/tests" 
 demo: build $(VENV)/mpi.done
 	@$(OPEN_MPI) $(ACTIVATED) mpirun -n 2 neuromachine run mlp --topology torus:4x4
 
+# Where Python may not keep bytecode, every command would compile the sources again.
 build: $(VENV)/neuromachine.done
+	@$(VENV)/bin/python -m compileall -q neuromachine isa programs
 
 test: build $(VENV)/mpi.done $(VENV)/group-test.done
 	$(PYTEST) -m "not slow" $(ARGS)

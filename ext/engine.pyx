@@ -130,6 +130,12 @@ cdef class Engine:
         self.requests = Requests(self, settings)
         self.sources = Sources(self)
 
+    def __del__(self):
+        """Break the parts' cycles, which would keep the arena until the next full collection."""
+        if self.fabric is not None and self.fabric.dispatcher is not None:
+            self.fabric.dispatcher.handshakes = self.fabric.dispatcher.detours = None
+            self.fabric.dispatcher = None
+
     cdef void* per_node(self, Py_ssize_t size) except NULL:
         """A table with an entry for each of this rank's nodes, to be indexed by node id.
 

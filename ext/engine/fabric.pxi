@@ -112,17 +112,14 @@ cdef class Fabric:
             if latency_ps:
                 link.latency_ps = latency_ps
 
-    def link_counts(self):
-        """Packets, bytes and busy time of each link."""
-        table = np.empty((self.row_count, 3), np.int64)
-        cdef int64_t[:, ::1] rows = table
+    def link_counts(self, const int64_t[::1] rows, int64_t[:, ::1] columns):
+        """Fill three columns with the packets, bytes and busy time of some of the wiring's rows."""
         cdef Link* link
-        for number in range(self.row_count):
-            link = &self.links[self.link_of_row(number)]
-            rows[number, 0], rows[number, 1], rows[number, 2] = (
+        for number in range(rows.shape[0]):
+            link = &self.links[self.link_of_row(rows[number])]
+            columns[0, number], columns[1, number], columns[2, number] = (
                 link.packets, link.bytes, link.busy_ps
             )
-        return table
 
     def set_trees(self, vertex_rows):
         """Take the trees of shared blocks, as a row for each `Vertex`."""

@@ -97,8 +97,8 @@ cdef class Nodes:
 
     def counts(self):
         """For each node: whether it booted, its clock, compute, control, MACs and peak memory."""
-        table = np.empty((len(self.members), 6), np.int64)
-        cdef int64_t[:, ::1] rows = table
+        table = np.empty((len(self.members), 6), np.int64, order="F")
+        cdef int64_t[::1, :] rows = table
         cdef Node* node
         for row in range(len(self.members)):
             node = &self.table[self.members[row]]

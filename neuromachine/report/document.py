@@ -1,6 +1,5 @@
 """Results as JSON."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -64,6 +63,8 @@ def plain(value: Any) -> Any:
 
 def digest(array: Array) -> str:
     """The SHA-256 of the elements, last axis first."""
+    import hashlib  # It loads OpenSSL, which most runs do without.
+
     return hashlib.sha256(np.ascontiguousarray(array).reshape(-1).data).hexdigest()
 
 

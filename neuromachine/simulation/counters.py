@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import astuple, replace
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from neuromachine.errors import InputError
 from neuromachine.ext.coprocessor import Unit
@@ -13,10 +14,33 @@ from .activity import measure_activity
 from .driver import Driver
 from .effort import Effort, after, measure_simulator
 from .part import Part
-from .result import Column, Exchange, Layer, Links, Nodes, Phases, Result, Throughput
+from .result import Activity, Column, Exchange, Layer, Links, Nodes, Phases, Result, Throughput
 from .tape import Tape
 
-_LINK_COUNTS = ("packets", "bytes", "busy_ps")
+
+class Loading(Struct, frozen=True):
+    """As much of the result of loading as the whole run's needs, since it is held all along.
+
+    The tables of links have the rows `packets`, `bytes` and `busy_ps`.
+    """
+
+    time_ps: int
+    io: Exchange
+    links: Column
+    host_links: Column
+    retransmissions: int
+    activity: Activity | None
+    simulate_s: float
+
+    @classmethod
+    def of(cls, result: Result) -> "Loading":
+        assert result.host_links is not None
+        links, host_links = (
+            np.stack([table.packets, table.bytes, table.busy_ps])
+            for table in (result.links, result.host_links)
+        )
+        counts = result.io, links, host_links, result.retransmissions, result.activity
+        return cls(result.time_ps, *counts, result.simulator.simulate_s)
 
 
 def measure(
@@ -24,7 +48,7 @@ def measure(
     driver: Driver,
     *,
     started: float,
-    loading: Result | None = None,
+    loading: Loading | None = None,
     layers: Sequence[str] = (),
     samples: int = 0,
     collected_ps: Column | None = None,
@@ -41,7 +65,8 @@ def measure(
     time_ps = max(ranks.gather(own_end_ps))
     own_rows = own_rows[len(part.members) - len(part.nodes) :]  # Without the host's.
     nodes = _nodes(_joined(ranks.collect((part.nodes, own_rows.T))), load_ps, time_ps)
-    links, host_links = _links(part)
+    links = _links(part, loading.links if loading else None)
+    host_links = _host_links(part, loading.host_links if loading else None)
     accounts = sum(ranks.gather(engine.account_counts()))
     io, *work = np.asarray(accounts).tolist()
     total = [sum(column) for column in zip(*work, strict=True)]
@@ -51,11 +76,9 @@ def measure(
     simulator = measure_simulator(part, effort, started, io[0] + io[2] + total[0] + total[2])
     retransmissions = sum(ranks.gather(engine.retries.count)) if engine.retries else 0
     if loading:
-        assert loading.host_links is not None
-        links, host_links = _after(loading.links, links), _after(loading.host_links, host_links)
         retransmissions += loading.retransmissions
         io = [own + loaded for own, loaded in zip(io, astuple(loading.io), strict=False)]
-        simulator = after(loading.simulator.simulate_s, simulator)
+        simulator = after(loading.simulate_s, simulator)
     unit = engine.requests.unit
     if tape:
         tape.collect(part, load_ps, time_ps)
@@ -92,41 +115,48 @@ def _joined(shares: list[tuple[Column, Column]]) -> Column:
 
 
 def _nodes(columns: Column, load_ps: int, time_ps: int) -> Nodes:
-    booted, halt_ps, compute_ps, control_ps, macs, peak_bytes = np.ascontiguousarray(columns)
+    """The columns of two counters are reused, since a machine may have millions of nodes."""
+    booted, halt_ps, compute_ps, control_ps, macs, peak_bytes = columns
     alive_ps = booted * (halt_ps - load_ps)
-    wait_ps = alive_ps - compute_ps - control_ps
-    return Nodes(compute_ps, control_ps, wait_ps, time_ps - alive_ps, macs, peak_bytes)
+    wait_ps = np.subtract(alive_ps, compute_ps + control_ps, out=booted)
+    idle_ps = np.subtract(time_ps, alive_ps, out=halt_ps)
+    return Nodes(compute_ps, control_ps, wait_ps, idle_ps, macs, peak_bytes)
 
 
-def _links(part: Part) -> tuple[Links, Links]:
-    """Those between nodes, and the host's."""
-    wiring, counts = part.wiring, part.engine.fabric.link_counts()
-    host_counts, node_counts = np.split(counts, [wiring.host_link_count])
-    own = _link_columns(part, node_counts)
-    between = _joined(part.ranks.collect((own[0], own)))
-    targets = wiring.targets[: wiring.host_link_count]
+def _links(part: Part, loaded: Column | None) -> Links:
+    own = _link_columns(part)
+    return _table(_joined(part.ranks.collect((own[0], own))), loaded)
+
+
+def _host_links(part: Part, loaded: Column | None) -> Links:
+    count = part.wiring.host_link_count
+    targets, own = part.wiring.targets[:count], np.empty((3, count), np.int64)
     sources = targets.reshape(-1, 2)[:, ::-1].ravel()
-    hosts = np.stack([sources, targets, *np.sum(part.ranks.collect(host_counts), axis=0).T])
-    return _table(between), _table(hosts[:, np.lexsort((targets, sources))])
+    part.engine.fabric.link_counts(np.arange(count), own)
+    columns = np.stack([sources, targets, *np.sum(part.ranks.collect(own), axis=0)])
+    return _table(columns.take(np.lexsort((targets, sources)), axis=1), loaded)
 
 
-def _table(columns: Column) -> Links:
+def _table(columns: Column, loaded: Column | None) -> Links:
+    """Add the counts of loading to the columns, in place."""
     source, target, packets, sent, busy_ps = columns
-    return Links(source, target, packets, sent, busy_ps, np.zeros(len(source), np.int64))
+    if loaded is None:
+        return Links(source, target, packets, sent, busy_ps, np.zeros(len(source), np.int64))
+    columns[2:] += loaded
+    return Links(source, target, packets, sent, busy_ps, loaded[2].copy())
 
 
-def _after(loading: Links, solving: Links) -> Links:
-    both = {key: getattr(loading, key) + getattr(solving, key) for key in _LINK_COUNTS}
-    return replace(solving, **both, load_busy_ps=loading.busy_ps)
-
-
-def _link_columns(part: Part, counts: Column) -> Column:
-    neighbours = part.wiring.neighbours
-    degree = neighbours.shape[1]
-    by_target = np.argsort(neighbours, axis=1) + degree * np.arange(len(part.nodes))[:, None]
-    links = by_target.ravel()[neighbours.ravel()[by_target.ravel()] != NO_LINK]
-    ends = [part.nodes.repeat(degree)[links], neighbours.ravel()[links]]
-    return np.stack([*ends, *counts[links].T])
+def _link_columns(part: Part) -> Column:
+    """This is when a large run's memory peaks, so nothing is copied."""
+    wiring, degree = part.wiring, part.wiring.neighbours.shape[1]
+    rows = np.argsort(wiring.neighbours, axis=1)
+    rows += wiring.host_link_count + degree * np.arange(len(part.nodes))[:, None]
+    rows = rows[wiring.targets[rows] != NO_LINK]
+    columns = np.empty((5, len(rows)), np.int64)
+    columns[0] = part.nodes.repeat(np.count_nonzero(wiring.neighbours != NO_LINK, axis=1))
+    columns[1] = wiring.targets[rows]
+    part.engine.fabric.link_counts(rows, columns[2:])
+    return columns
 
 
 def _layer(name: str, account: list[int], unit: Unit) -> Layer:

@@ -7,12 +7,12 @@ import numpy as np
 
 from neuromachine.machine import Settings
 
-from .counters import measure
+from .counters import Loading, measure
 from .driver import Driver
 from .failures import raise_if_failed
 from .part import Part
 from .ranks import SOLO
-from .result import Column, Result
+from .result import Column
 from .sections import Assignment
 from .tape import Tape
 from .trees import Forest
@@ -24,7 +24,7 @@ def simulate_loading(
     seed: int,
     report: Callable[[int], None] | None,
     tape: Tape | None,
-) -> Result | None:
+) -> Loading | None:
     """Send each block once: to its node, or down a tree to all that share it.
 
     One process does this alone. All blocks pass through the host's link, so ranks would have
@@ -49,7 +49,7 @@ def simulate_loading(
     driver = Driver(part, report)
     driver.run(driver.until_quiet())
     raise_if_failed(part, driver.lives, assignment.section_of)
-    return measure(part, driver, started=started, tape=tape)
+    return Loading.of(measure(part, driver, started=started, tape=tape))
 
 
 def _receivers(assignment: Assignment) -> list[tuple[int, Column]]:

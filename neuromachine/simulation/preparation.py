@@ -10,6 +10,7 @@ from neuromachine.isa.image import Array, Image
 from neuromachine.machine import Settings
 from neuromachine.machine.damage import Damage
 
+from .counters import Loading
 from .driver import Progress, Report
 from .failures import overtime
 from .footprint import check_segments
@@ -35,7 +36,7 @@ class Preparation:
     tape: Tape | None
     whole: Assignment | None = field(default=None, init=False)
     host: Host | None = field(default=None, init=False)
-    loading: Result | None = field(default=None, init=False)
+    loading: Loading | None = field(default=None, init=False)
 
     def prepare(self, replaced: Collection[int], timing_only: bool) -> None:
         """The nodes that are `replaced` run Python."""

@@ -27,7 +27,7 @@ class Forest:
         """The root vertices of trees that reach these nodes: one for each host link needed."""
         key = np.sort(nodes).tobytes()
         if key not in self._trees:
-            host_links = np.unique(self._wiring.entries[nodes])
+            host_links = np.flatnonzero(np.bincount(self._wiring.entries[nodes]))
             self._trees[key] = range(self._size, self._size + len(host_links))
             self._rows.append(self._grow(self._wiring.host_nodes[host_links], nodes))
             self._size += len(self._rows[-1])
@@ -49,7 +49,8 @@ class Forest:
         members = np.concatenate([roots, others])
         first = self._size + len(roots) + np.searchsorted(parents[others], members)
         end = self._size + len(roots) + np.searchsorted(parents[others], members, side="right")
-        return np.stack([ports[members], first, end, members, np.isin(members, receivers)], axis=1)
+        takes = np.isin(members, receivers, kind="table")
+        return np.stack([ports[members], first, end, members, takes], axis=1)
 
     @cached_property
     def _way_back(self) -> tuple[Column, Column]:

@@ -23,9 +23,10 @@ class Wiring:
         self._settings, self.nodes = settings, nodes
         self.host_nodes: Column = np.array(settings.host_nodes)
         self.host_link_count = 2 * len(self.host_nodes)
-        self.neighbours = settings.fabric.neighbours(nodes)
+        neighbours = settings.fabric.neighbours(nodes)
         ends = np.stack([self.host_nodes, np.full_like(self.host_nodes, HOST)], axis=1)
-        self.targets: Column = np.concatenate([ends.ravel(), self.neighbours.ravel()])
+        self.targets: Column = np.concatenate([ends.ravel(), neighbours.ravel()])
+        self.neighbours: Column = self.targets[self.host_link_count :].reshape(neighbours.shape)
         self.damage, self.errors = Damage(settings), faults_of(settings, LinkErrors)
         # Trees keep to the first of two opposed networks, and detours take them round its faults.
         self.avoids_damage = bool(self.damage) and settings.fabric.networks == 1

@@ -132,7 +132,10 @@ os.environ.pop("OPENBLAS_NUM_THREADS")
 sys.argv[1:] = ["run", "ring"]
 from neuromachine.cli import main
 status = main()
-heavy = {"onnx", "onnxruntime", "mpi4py", "neuromachine.compiler"} & set(sys.modules)
+libraries = "onnx onnxruntime mpi4py pandas hashlib multiprocessing numpy.ma numpy.random"
+ours = "compiler debugger isa.disassembler isa.image_file api.training api.sweeps.grid"
+ours += " api.campaigns.conduct report.comparison report.html report.trace simulation.dataflow"
+heavy = {*libraries.split(), *(f"neuromachine.{name}" for name in ours.split())} & set(sys.modules)
 from threadpoolctl import threadpool_info
 print(status, sorted(heavy), max([1] + [pool["num_threads"] for pool in threadpool_info()]))
 """
