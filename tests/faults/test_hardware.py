@@ -214,8 +214,9 @@ def test_python_nodes_have_no_bits_and_plain_processors_no_lanes():
         machine("lane:0:0", kind="none")
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("ranks", "number_format"), [(2, "float32"), (3, "int8")])
+@pytest.mark.parametrize(
+    ("ranks", "number_format"), [(2, "float32"), pytest.param(3, "int8", marks=pytest.mark.slow)]
+)
 def test_any_number_of_ranks_gives_the_same_result(ranks, number_format):
     faults = ["neuron:1:9=1", "input:2:3:4=1", "drift:0:0.001", "lane:3:2@30us", "bits:40@20us"]
     faults += ["node:1:silent@60us", "bit:2:dense1.w:5:6"]
