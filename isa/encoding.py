@@ -11,12 +11,12 @@ each axis.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .errors import InputError, unknown
-from .operands import REGISTER_NAMES, Label, Operand, Register, View
+from .operands import REGISTER_NAMES, EncodedView, Label, Operand, Register, View
 from .table import (
     BY_OPCODE,
     ELEMENT_TYPES,
@@ -48,7 +48,7 @@ class Statement(NamedTuple):
     operands: tuple[Operand, ...]
 
 
-def encode(mnemonic: str, operands: Sequence[Operand]) -> list[int]:
+def encode(mnemonic: str, operands: Sequence[Operand | EncodedView]) -> list[int]:
     """The words of one instruction. A label comes last, and is 0 until it has been placed."""
     if mnemonic not in _FORMS:
         raise unknown_mnemonic(mnemonic)
@@ -67,6 +67,16 @@ def encode(mnemonic: str, operands: Sequence[Operand]) -> list[int]:
     return words
 
 
+def encode_views(views: View, count: int) -> list[EncodedView]:
+    """Many views of one form at once. Each number in `views` may be a column of `count` numbers."""
+    columns: list[Any] = []
+    _append_view(columns, views)
+    words = np.empty((len(columns), count), np.int64)
+    for position, column in enumerate(columns):
+        words[position] = column
+    return list(map(EncodedView, words.T.tolist()))
+
+
 def describe(kind: Kind) -> str:
     """What an operand of this kind may be, in words."""
     if kind & Kind.LABEL:
@@ -81,14 +91,17 @@ def unknown_mnemonic(mnemonic: str, others: Iterable[str] = ()) -> InputError:
     return unknown("instruction", mnemonic, spellings(family) if family else [*rows, *others])
 
 
-def _append_operand(words: list[int], operand: Operand) -> int:
+def _append_operand(words: list[int], operand: Operand | EncodedView) -> int:
+    if isinstance(operand, EncodedView):
+        words += operand
+        return _VIEW
     if isinstance(operand, View):
         _append_view(words, operand)
         return _VIEW
     if isinstance(operand, Register):
         words.append(operand.number)
         return _REGISTER
-    if isinstance(operand, int | np.integer):
+    if isinstance(operand, (int, np.integer)):
         if not -(2**63) <= operand < 2**63:
             raise InputError(f"{operand} does not fit 64 bits")
         words.append(int(operand))

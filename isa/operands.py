@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 from string import ascii_letters
 from typing import Any, TypeAlias
@@ -165,6 +166,12 @@ class View:
         return View(self.segment, self.dtype, self.shape, self.strides, self.offset, indices)
 
 
+class EncodedView(list[int]):
+    """The words of a view, from `encode_views`."""
+
+    __slots__ = ()
+
+
 Source: TypeAlias = View | Register | int | float
 Operand: TypeAlias = Source | Label
 
@@ -196,10 +203,15 @@ def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
 
 def element_type(dtype: DTypeLike) -> str:
     """The machine's name for a NumPy type."""
-    name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
+    name = dtype if isinstance(dtype, str) else _type_name(np.dtype(dtype))
     if name not in ELEMENT_BYTES:
         raise unknown("element type", name, ELEMENT_TYPES)
     return name
+
+
+@cache
+def _type_name(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # NumPy works it out anew each time.
 
 
 def streamed_view(sample: View) -> View:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .encoding import encode
 from .errors import InputError
 from .image import Array, Section, Segment
-from .operands import Label, Operand, View, element_type
+from .operands import EncodedView, Label, Operand, View, element_type
 from .table import HOST, MNEMONICS, Cost
 
 _ON_COPROCESSOR = {mnemonic for mnemonic, (row, _) in MNEMONICS.items() if row.on_coprocessor}
@@ -49,7 +50,7 @@ class SectionWriter:
     def declare(
         self,
         name: str,
-        dtype: str,
+        dtype: DTypeLike,
         shape: Sequence[int],
         data: Sequence[Array] = (),
         writable: bool = True,
@@ -68,11 +69,15 @@ class SectionWriter:
         """Append an instruction. Sources of an elementwise one are broadcast to its result."""
         if mnemonic in _ON_COPROCESSOR and self.nodes == (HOST,):
             raise InputError(f"the host only feeds and collects, so it cannot run {mnemonic}")
-        self._words += encode(mnemonic, broadcast_sources(mnemonic, operands))
+        self.append(mnemonic, broadcast_sources(mnemonic, operands), self.layer)
         if operands and isinstance(operands[-1], Label):
             self._jumps.append((len(self._words) - 1, operands[-1]))
+
+    def append(self, mnemonic: str, operands: Sequence[Operand | EncodedView], layer: str) -> None:
+        """Append an instruction just as it is given."""
+        self._words += encode(mnemonic, operands)
         self._places.append(self.place)
-        self._layers.append(self.layer)
+        self._layers.append(layer)
         self._last_mnemonic = mnemonic
 
     def mark(self, label: Label) -> None:

@@ -64,7 +64,7 @@ class Code(ProcessorCode):
         if len(arrays) > 1 and self.writer.nodes is None:
             self.writer.nodes = tuple(range(self.topology.count))
         shape = max(array.shape for array in arrays)
-        return self.writer.declare(self._named(name), arrays[0].dtype.name, shape, arrays, writable)
+        return self.writer.declare(self._named(name), arrays[0].dtype, shape, arrays, writable)
 
     def fail(self, reason: str) -> None:
         """End the run with this message and no outputs, as a solver must that finds no answer."""

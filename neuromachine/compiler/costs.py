@@ -3,22 +3,34 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuromachine.ext.boxes import message_totals
 from neuromachine.ext.coprocessor import Unit
 from neuromachine.isa.operands import ELEMENT_BYTES
 from neuromachine.isa.table import HOST, MNEMONICS
 from neuromachine.machine import Settings
 
 from .layout import Ints, Layout, redistribute
-from .loops import activations, moving_loops, reach
+from .loops import activations, reach
 from .primitives import Access, Contract, Copy, Primitive, Tensor
 from .schedule import mnemonic_of
 
 Times: TypeAlias = NDArray[np.float64]
+
+
+class Messages(NamedTuple):
+    """The totals of one exchange."""
+
+    slots: int  # That send or receive.
+    most_handled: int  # By one slot.
+    most_bytes: int  # That one slot sends, or receives.
+    byte_hops: int
+    largest_bytes: int
+    most_hops: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +75,19 @@ class Costs:
         row, function = MNEMONICS[mnemonic_of(primitive)]
         # A scatter's result is its first argument.
         operands = (primitive.result, *primitive.arguments)[-len(row.operands) :]
-        moves = np.zeros(extents.shape[1], np.int64)
+        moves = [0] * extents.shape[1]
         views: list[tuple[str, int] | None] = [None] * len(operands)
         for slot, access in enumerate(operands):
             if isinstance(access, Access):
                 tensor, own = access.tensor, not access.tensor.is_shared
                 moves[0] |= own << slot
-                moves[1:][moving_loops(primitive, access)] |= 1 << slot
+                for index in access.indices:
+                    for loop, _ in index.terms:
+                        moves[1 + loop] |= 1 << slot
                 views[slot] = tensor.dtype, prod(tensor.shape) * (batch if own else 1)
         fixed = isinstance(primitive, Contract) and primitive.reads[1].tensor.value is not None
-        cycles = self.unit.estimate(row.opcode, function, extents, moves, views, fixed)
-        times: Times = cycles.astype(np.float64) * self.cycle_ps
+        cycles = self.unit.estimate(row.opcode, function, extents, np.array(moves), views, fixed)
+        times: Times = cycles * self.cycle_ps
         return times
 
     def whole_ps(self, primitive: Primitive) -> float:
@@ -94,21 +108,24 @@ class Costs:
     def exchange_ps(self, tensor: Tensor, held: Layout, wanted: Layout, nodes: Ints) -> float:
         """Between nodes. The host's link works beside them, and is costed for a whole mapping."""
         boxes, receivers, _, _ = redistribute(held, wanted)
-        remote = (boxes.slots != receivers) & (boxes.slots != HOST)
-        if not remote.any():
+        remote = ((boxes.slots != receivers) & (boxes.slots != HOST)).nonzero()[0]
+        if not len(remote):
             return 0.0
         senders, receivers = boxes.slots[remote], receivers[remote]
         sizes = boxes.volumes[remote] * self.element_bytes(tensor)
-        fabric, link = self.settings.fabric, self.settings.link
-        hops = fabric.distance(nodes[senders], nodes[receivers])
+        hops = self.settings.fabric.distance(nodes[senders], nodes[receivers])
+        return self._messages_ps(
+            Messages(*message_totals(senders, receivers, sizes, hops, len(nodes)))
+        )
 
-        handled = np.bincount(np.concatenate([senders, receivers]))
-        handling_ps = handled.max() * self.message_ps
+    def _messages_ps(self, messages: Messages) -> float:
+        link = self.settings.link
+        handling_ps = messages.most_handled * self.message_ps
         # Dimension-ordered routes crowd into about half of the links that are at hand.
-        links = max(len(fabric.ports) / 2, 1)
-        at_one_node = max(np.bincount(ends, sizes).max() for ends in (senders, receivers))
-        in_passing = (sizes * hops).sum() / np.count_nonzero(handled)
-        wire_ps = max(sizes.max(), max(at_one_node, 2 * in_passing) / links) * self.byte_ps
-        stored = min(sizes.max(), link.packet_bytes) * (link.switching == "store-and-forward")
-        flight_ps = hops.max() * (self.latency_ps + stored * self.byte_ps)
-        return float(max(handling_ps, wire_ps + 2 * self.message_ps) + flight_ps)
+        links = max(len(self.settings.fabric.ports) / 2, 1)
+        in_passing = messages.byte_hops / messages.slots
+        on_a_link = max(messages.largest_bytes, max(messages.most_bytes, 2 * in_passing) / links)
+        stored = min(messages.largest_bytes, link.packet_bytes)
+        stored *= link.switching == "store-and-forward"
+        flight_ps = messages.most_hops * (self.latency_ps + stored * self.byte_ps)
+        return max(handling_ps, on_a_link * self.byte_ps + 2 * self.message_ps) + flight_ps

@@ -34,8 +34,9 @@ class _Emitter:
     def image(self) -> MappedImage:
         operations = self.schedule.operations
         with self._node_loops():
-            self.writers.write(operation[operation.slots != HOST] for operation in operations)
-        self._write_host([operation[operation.slots == HOST] for operation in operations])
+            self.writers.write(each[each.slots != HOST] for each in operations)
+        messages = (each for each in operations if each.peers is not None)
+        self._write_host([each[each.slots == HOST] for each in messages if HOST in each.slots])
         self.builder.samples = self.plan.problem.samples
         self.builder.layers = [work.split.primitive.layer for work in self.plan.work]
         anatomy = Anatomy(self.plan.problem.network, self.nodes, self.writers.written)

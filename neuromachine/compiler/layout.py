@@ -6,21 +6,23 @@ knows which node a slot is.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuromachine.ext import boxes
+
 Ints: TypeAlias = NDArray[np.int64]
 Rows: TypeAlias = NDArray[Any] | slice
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Layout:
     """A box in each row, from `low` up to but not including `high`. A slot may have several.
 
-    The boxes are of a tensor's axes, or of a primitive's loops.
+    The boxes are of a tensor's axes, or of a primitive's loops. Layouts are values: none is
+    changed once made.
     """
 
     slots: Ints
@@ -42,14 +44,13 @@ class Layout:
         pairs = (self.slots, other.slots), (self.low, other.low), (self.high, other.high)
         return Layout(*map(np.concatenate, pairs))
 
-    @cached_property
+    @property
     def shapes(self) -> Ints:
         return self.high - self.low
 
-    @cached_property
+    @property
     def volumes(self) -> Ints:
-        volumes: Ints = self.shapes.prod(axis=1)
-        return volumes
+        return boxes.volumes(self.low, self.high)
 
     @property
     def key(self) -> bytes:
@@ -58,12 +59,7 @@ class Layout:
 
     def divided(self, axis: int, parts: int) -> "Layout":
         """Each box cut evenly along an axis. Part `i` of slot `s` goes to slot `s * parts + i`."""
-        cut = self[np.arange(len(self)).repeat(parts)]
-        part = np.tile(np.arange(parts), len(self))
-        low, high, extents = cut.low.copy(), cut.high.copy(), cut.shapes[:, axis]
-        high[:, axis] = low[:, axis] + ceil_div(extents * (part + 1), parts)
-        low[:, axis] += ceil_div(extents * part, parts)
-        return Layout(cut.slots * parts + part, low, high)[low[:, axis] < high[:, axis]]
+        return Layout(*boxes.divided(self.slots, self.low, self.high, axis, parts))
 
     def moved(self, slots: Ints) -> "Layout":
         return Layout(slots, self.low, self.high)
@@ -87,15 +83,11 @@ def redistribute(held: Layout, wanted: Layout) -> Transfers:
     This is all the exchange there is: halos, all-gathers, partial sums, the passage between
     stages, feeding and collecting. Whatever is wanted but not held is left out.
     """
-    meets = (wanted.volumes > 0)[:, None] & (held.volumes > 0)
-    for axis in range(held.low.shape[1]):
-        meets &= wanted.low[:, axis, None] < held.high[:, axis]
-        meets &= wanted.high[:, axis, None] > held.low[:, axis]
-    wanted_rows, held_rows = meets.nonzero()
-    low = np.maximum(held.low[held_rows], wanted.low[wanted_rows])
-    high = np.minimum(held.high[held_rows], wanted.high[wanted_rows])
-    boxes = Layout(held.slots[held_rows], low, high)
-    return Transfers(boxes, wanted.slots[wanted_rows], held_rows, wanted_rows)
+    wanted_rows, held_rows = boxes.meeting_rows(wanted.low, wanted.high, held.low, held.high)
+    low = np.maximum(held.low.take(held_rows, 0), wanted.low.take(wanted_rows, 0))
+    high = np.minimum(held.high.take(held_rows, 0), wanted.high.take(wanted_rows, 0))
+    overlaps = Layout(held.slots[held_rows], low, high)
+    return Transfers(overlaps, wanted.slots[wanted_rows], held_rows, wanted_rows)
 
 
 def ceil_div(dividend: Any, divisor: Any) -> Any:

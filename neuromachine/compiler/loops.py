@@ -1,14 +1,16 @@
 """What a primitive's loops do: which boxes a range of them touches, and which may be split."""
 
+from functools import lru_cache
 from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuromachine.ext.boxes import reached
 from neuromachine.isa.operands import ELEMENT_BYTES
 
 from .layout import Ints, Layout
-from .primitives import Access, Contract, Lookup, Primitive, Tensor
+from .primitives import Access, Contract, Index, Lookup, Primitive, Tensor
 
 
 def size_bytes(tensor: Tensor) -> int:
@@ -31,22 +33,30 @@ def constants(primitive: Primitive) -> list[Access]:
 
 def step_matrix(access: Access, loop_count: int) -> Ints:
     """How far each axis (a row) moves with one turn of each loop (a column)."""
-    steps = np.zeros((len(access.indices), loop_count), np.int64)
-    for axis, index in enumerate(access.indices):
-        for loop, step in index.terms:
-            steps[axis, loop] += step
-    return steps
+    return _affine(access.indices, loop_count)[0]
 
 
-def offsets(access: Access) -> Ints:
-    return np.array([index.offset for index in access.indices], np.int64)
+def offsets(access: Access, loop_count: int) -> Ints:
+    return _affine(access.indices, loop_count)[1]
 
 
 def moving_loops(primitive: Primitive, access: Access) -> NDArray[np.bool_]:
     """For each loop, whether it moves through this tensor."""
-    moving = np.zeros(len(primitive.extents), bool)
-    moving[[loop for index in access.indices for loop, _ in index.terms]] = True
-    return moving
+    return _affine(access.indices, len(primitive.extents))[2]
+
+
+@lru_cache(maxsize=1024)
+def _affine(indices: tuple[Index, ...], loop_count: int) -> tuple[Ints, Ints, NDArray[np.bool_]]:
+    """Steps, offsets and moving loops. A network has few kinds of indices, and asks often."""
+    steps, moving = np.zeros((len(indices), loop_count), np.int64), np.zeros(loop_count, bool)
+    for axis, index in enumerate(indices):
+        for loop, step in index.terms:
+            steps[axis, loop] += step
+            moving[loop] = True
+    starts = np.array([index.offset for index in indices], np.int64)
+    for shared in (steps, starts, moving):
+        shared.flags.writeable = False
+    return steps, starts, moving
 
 
 def neuron_loops(primitive: Primitive) -> NDArray[np.bool_]:
@@ -93,11 +103,10 @@ def table_axis(primitive: Primitive, access: Access) -> int | None:
 
 def reach(primitive: Primitive, access: Access, tasks: Layout) -> Layout:
     """The box of a tensor that each range of the loops touches. It may jut out of the tensor."""
-    steps = step_matrix(access, len(primitive.extents)).T
-    first, turns = offsets(access) + tasks.low @ steps, tasks.shapes - 1
-    low, high = first + turns @ np.minimum(steps, 0), first + turns @ np.maximum(steps, 0) + 1
+    steps, starts, _ = _affine(access.indices, len(primitive.extents))
+    low, high = reached(tasks.low, tasks.high, steps, starts)
     if 0 in primitive.extents:
-        high = np.where((turns < 0) @ (steps != 0), low, high)
+        high = np.where((tasks.shapes < 1) @ (steps.T != 0), low, high)
     if (axis := table_axis(primitive, access)) is not None:
         low[:, axis], high[:, axis] = 0, access.tensor.shape[axis]
     return Layout(tasks.slots, low, high)

@@ -34,7 +34,7 @@ class Views:
     table: Table | None = None
 
     def __getitem__(self, rows: Rows) -> "Views":
-        buffers, offsets, sample_strides, strides = (each[rows] for each in self._columns)
+        buffers, offsets, sample_strides, strides = [each[rows] for each in self._columns]
         table = self.table and Table(self.table.extent, self.table.strides[rows])
         return Views(self.dtype, buffers, offsets, sample_strides, strides, table)
 
@@ -45,7 +45,10 @@ class Views:
 
     def shifted(self, positions: Ints) -> "Views":
         """Views that start at these positions."""
-        return replace(self, offsets=self.offsets + (positions * self.strides).sum(axis=1))
+        offsets = self.offsets + np.vecdot(positions, self.strides)
+        return Views(
+            self.dtype, self.buffers, offsets, self.sample_strides, self.strides, self.table
+        )
 
     @property
     def _columns(self) -> tuple[Ints, ...]:
@@ -91,13 +94,13 @@ class Operation:
 
         Only axes along which turns are independent are unrolled, so no sum changes its order.
         """
-        longest = self.shapes.max(axis=0)
-        single = (self.shapes == 1).all(axis=0)
-        free = ~single & (self.peers is not None or self.views[0].strides.any(axis=0))
-        rank = np.count_nonzero(~single) + any(views.table for views in self.views)
+        kept = (self.shapes != 1).any(axis=0)
+        free = kept & (self.peers is not None or self.views[0].strides.any(axis=0))
+        rank = np.count_nonzero(kept) + any(views.table for views in self.views)
         if rank <= limit or not free.any():
-            yield self._with_axes(~single)
+            yield self if kept.all() else self._with_axes(kept)
             return
+        longest = self.shapes.max(axis=0)
         axis = min(np.flatnonzero(free), key=longest.__getitem__)
         for turn in range(longest[axis]):
             part = self[self.shapes[:, axis] > turn]

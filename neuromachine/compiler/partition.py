@@ -1,6 +1,6 @@
 """Partitioning: for each primitive in turn, the split that costs least where its arguments are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -13,8 +13,9 @@ from neuromachine.isa.table import HOST
 from .costs import Costs, Times
 from .layout import Ints, Layout, ceil_div
 from .loops import activations, constants, reach, size_bytes
-from .primitives import Access, Contract, Copy, Map, Network, Primitive, Tensor
-from .splits import Split, following, grids, on_grid, summed_loop
+from .primitives import Access, Contract, Copy, Lookup, Map, Network, Primitive, Tensor
+from .schedule import mnemonic_of
+from .splits import Split, following, grids, on_grid, repeated, summed_loop
 
 _GRIDS_COSTED = 5
 _MOST_TASKS_A_SLOT = 2
@@ -64,6 +65,8 @@ class Partitioner:
         self.layouts = {
             tensor: Layout.whole(HOST, tensor.shape) for tensor in self.inputs if size_bytes(tensor)
         }
+        self._chosen: dict[Hashable, list[tuple[Split, float]]] = {}
+        self._times: dict[Split, float] = {}
 
     def partition(self, primitives: Sequence[Primitive], stages: Sequence[int]) -> list[Work]:
         return [
@@ -73,21 +76,43 @@ class Partitioner:
         ]
 
     def _place(self, primitive: Primitive, stage: int) -> list[tuple[Split, float]]:
-        slots = range(stage * self.width, (stage + 1) * self.width)
-        timed = map(self.timed, self.ways(primitive, slots))
-        best = min(timed, key=_price)
+        """Networks repeat their blocks, so the choice for each situation is made only once."""
+        situation = (stage, self.situation(primitive))
+        if earlier := self._chosen.get(situation):
+            splits, times = zip(*earlier, strict=True)
+            best = list(zip(repeated(splits, primitive), times, strict=True))
+        else:
+            slots = range(stage * self.width, (stage + 1) * self.width)
+            timed = map(self.timed, self.ways(primitive, slots))
+            best = self._chosen[situation] = min(timed, key=_price)
+            self._times.clear()
         tensor, produced = primitive.result.tensor, best[-1][0].produced
         if tensor in self.layouts:
             produced = self.layouts[tensor] + produced
         self.layouts[tensor] = produced
         return best
 
+    def situation(self, primitive: Primitive) -> Hashable:
+        """All on which the choice of a split depends, which leaves out names and values."""
+
+        def form(access: Access) -> Hashable:
+            tensor, layout = access.tensor, self.layouts.get(access.tensor)
+            kind = tensor.dtype, tensor.per, tensor.value is None, tensor in self.inputs
+            return access.indices, tensor.shape, kind, layout and layout.key
+
+        accesses = primitive.result, *primitive.arguments
+        forms = [form(each) if isinstance(each, Access) else None for each in accesses]
+        axis = primitive.axis if isinstance(primitive, Lookup) else None
+        return type(primitive), mnemonic_of(primitive), axis, primitive.extents, *forms
+
     def timed(self, way: tuple[Split, ...]) -> list[tuple[Split, float]]:
         """A way is one split, or a product's partial sums and then their addition."""
         timed, layouts = [], self.layouts
         for split in way:
-            time_ps = self.costs.tasks_ps(split.primitive, split.tasks, layouts, self.nodes)
-            timed.append((split, time_ps))
+            if split not in self._times:  # Two ways may share their partial sums.
+                time_ps = self.costs.tasks_ps(split.primitive, split.tasks, layouts, self.nodes)
+                self._times[split] = time_ps
+            timed.append((split, self._times[split]))
             if split is not way[-1]:
                 layouts = {split.primitive.result.tensor: split.produced}
         return timed

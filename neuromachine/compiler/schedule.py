@@ -239,8 +239,9 @@ def _parts(stored: Stored, rows: Ints, corners: Ints) -> Views:
 
 def _over_loops(split: Split, access: Access, boxes: Layout, views: Views) -> Views:
     """Views with an axis for each loop of the tasks, from views of the boxes that they reach."""
-    steps = step_matrix(access, len(split.primitive.extents))
-    moved = views.shifted(offsets(access) + split.tasks.low @ steps.T - boxes.low)
+    loop_count = len(split.primitive.extents)
+    steps = step_matrix(access, loop_count)
+    moved = views.shifted(offsets(access, loop_count) + split.tasks.low @ steps.T - boxes.low)
     axis = table_axis(split.primitive, access)
     table = None if axis is None else Table(access.tensor.shape[axis], views.strides[:, axis])
     return replace(moved, strides=views.strides @ steps, table=table)

@@ -1,5 +1,6 @@
 """The ways to share a primitive's loops among slots, written once for all five primitives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import isqrt
@@ -96,8 +97,8 @@ def _in_partial_sums(split: Split, loop: int, count: int, slots: range) -> list[
     product, total = _cut_sum(split.primitive, loop, count)
 
     def with_terms(boxes: Layout) -> Layout:
-        low, high = (np.insert(ends, ends.shape[1], 0, axis=1) for ends in (boxes.low, boxes.high))
-        high[:, -1] = count
+        low, high = np.zeros((2, len(boxes), boxes.low.shape[1] + 1), np.int64)
+        low[:, :-1], high[:, :-1], high[:, -1] = boxes.low, boxes.high, count
         return Layout(boxes.slots, low, high)
 
     def placed(primitive: Primitive, tasks: Layout) -> Split:
@@ -111,8 +112,22 @@ def _in_partial_sums(split: Split, loop: int, count: int, slots: range) -> list[
     adders = [sums.moved(sums.slots * count)]
     if produced.volumes[0] > 1:
         adders.append(sums.divided(int(produced.shapes[0].argmax()), count))
-    first = replace(placed(product, tasks.divided(-1, count)), sums_in_part=True)
+    first = replace(
+        placed(product, tasks.divided(len(product.extents) - 1, count)), sums_in_part=True
+    )
     return [(first, placed(total, each)) for each in adders]
+
+
+def repeated(way: Sequence[Split], primitive: Primitive) -> list[Split]:
+    """The same way to run another primitive of the same form."""
+    primitives: Sequence[Primitive] = [primitive]
+    if way[0].sums_in_part:
+        loop = summed_loop(primitive)
+        assert loop is not None
+        primitives = _cut_sum(primitive, loop, way[0].primitive.extents[-1])
+    return [
+        Split(p, each.tasks, each.sums_in_part) for p, each in zip(primitives, way, strict=True)
+    ]
 
 
 def _cut_sum(primitive: Primitive, loop: int, count: int) -> tuple[Contract, Reduce]:
@@ -155,28 +170,34 @@ def following(primitive: Primitive, access: Access, held: Layout, slots: range) 
 
     Where a turn reads a window, its middle counts. Slots of another stage are folded into these.
     """
-    extents = np.array(primitive.extents, np.int64)
-    splittable = np.zeros(len(extents), bool)
-    splittable[[nest[0] for nest in nests(primitive) if nest]] = True
-    middles = np.where(moving_loops(primitive, primitive.result), 0, extents // 2)
-    low, high = np.zeros((len(held), len(extents)), np.int64), np.tile(extents, (len(held), 1))
+    extents = primitive.extents
+    splittable = sorted(nest[0] for nest in nests(primitive) if nest)
+    moving = moving_loops(primitive, primitive.result).tolist()
+    low, high = np.zeros((2, len(held), len(extents)), np.int64)
+    high[:] = extents
     kept = np.ones(len(held), bool)
 
-    for axis, steps in enumerate(step_matrix(access, len(extents))):
-        size, start = access.tensor.shape[axis], access.indices[axis].offset + steps @ middles
-        ends = np.stack([held.low[:, axis], held.high[:, axis]])
-        if not (steps * splittable).any():
+    is_cut = ((held.low != 0) | (held.high != access.tensor.shape)).any(axis=0).tolist()
+    for axis, steps in enumerate(step_matrix(access, len(extents)).tolist()):
+        size, index = access.tensor.shape[axis], access.indices[axis]
+        if size and not is_cut[axis]:
+            continue
+        middles = (step * (extents[loop] // 2) for loop, step in index.terms if not moving[loop])
+        start, ends = index.offset + sum(middles), np.array([held.low[:, axis], held.high[:, axis]])
+        paces = {loop: abs(steps[loop]) for loop in splittable if steps[loop]}
+        if not paces:
             position = min(max(start, 0), size - 1)
             kept &= (ends[0] <= position) & (position < ends[1])
             continue
-        loop = np.abs(steps * splittable).argmax()
+        loop = max(paces, key=paces.__getitem__)
         if steps[loop] < 0:
             start, ends = size - 1 - start, size - ends[::-1]
         # Turns that fall outside the tensor go to the boxes at its edges.
-        turns = ceil_div(ends - start, abs(steps[loop]))
+        turns = ceil_div(ends - start, paces[loop])
         turns[ends == 0], turns[ends == size] = 0, extents[loop]
         low[:, loop] = np.maximum(low[:, loop], turns[0])
         high[:, loop] = np.minimum(high[:, loop], turns[1])
 
-    kept &= (low < high)[:, splittable].all(axis=1)
-    return Split(primitive, Layout(slots.start + held.slots % len(slots), low, high)[kept])
+    kept &= (low < high).take(splittable, axis=1).all(axis=1)
+    tasks = Layout(slots.start + held.slots % len(slots), low, high)
+    return Split(primitive, tasks if kept.all() else tasks[kept])

@@ -7,6 +7,8 @@ that a run shows the latency of one; the others have `batch`, and the last has w
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from neuromachine.builder import Code, Variable
 from neuromachine.isa.operands import Scalar
@@ -23,12 +25,17 @@ class Step:
     first: Variable | None = None
     part: tuple[Variable, int] | None = None
 
-    def indices(self, sample_stride: int, element_bytes: int) -> tuple[tuple[Variable, int], ...]:
+    @cached_property
+    def key(self) -> str:
+        """Equal for the steps of any slots that write their views alike."""
+        return repr(self)
+
+    def indices(self, sample_strides: Any, element_bytes: int) -> tuple[tuple[Variable, Any], ...]:
         """What leads from the start of a buffer to this step's samples."""
         indices = []
-        if sample_stride and self.first is not None:
-            indices.append((self.first, sample_stride))
-        if sample_stride and self.part is not None:
+        if self.first is not None and sample_strides.any():
+            indices.append((self.first, sample_strides))
+        if self.part is not None and sample_strides.any():
             indices.append((self.part[0], self.part[1] // element_bytes))
         return tuple(indices)
 

@@ -1,13 +1,16 @@
 """Writing a schedule's operations as instructions, each into the code of its slot."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from neuromachine.builder import Builder, Code
-from neuromachine.isa.operands import ELEMENT_BYTES, Scalar, Source, View
+from neuromachine.isa.encoding import encode_views
+from neuromachine.isa.operands import ELEMENT_BYTES, EncodedView, Scalar, View
 from neuromachine.isa.table import HOST
 
 from .layout import Ints
@@ -72,35 +75,48 @@ class Writers(dict[int, Writer]):
 
     def write(self, operations: Iterable[Operation]) -> None:
         for operation in operations:
-            writers = [self[slot] for slot in operation.slots.tolist()]
-            columns: list[Iterable[Source]] = [
-                self.views(operation, each) if isinstance(each, Views) else repeat(each)
-                for each in operation.operands
-            ]
-            if operation.peers is not None:
-                columns += [map(Writer.peer, writers, operation.peers.tolist()), repeat(0)]
-            numbers = []
-            for writer, *operands in zip(writers, *columns, strict=False):
-                numbers.append(writer.code.writer.count)
-                with writer.code.layer(operation.layer):
-                    writer.code.emit(operation.mnemonic, *operands)
-            if operation.origin:
-                self.written.append((operation, numbers))
+            if len(operation.slots):
+                self._write(operation)
 
-    def views(self, operation: Operation, views: Views) -> Iterator[View]:
-        """An operand's view in each row, for the step that the row's slot is writing."""
-        steps = [self[slot].step for slot in operation.slots.tolist()]
-        shapes = [
-            (*s.axes, *shape) for s, shape in zip(steps, operation.shapes.tolist(), strict=True)
+    def _write(self, operation: Operation) -> None:
+        writers = [self[slot] for slot in operation.slots.tolist()]
+        alike = defaultdict(list)
+        for row, writer in enumerate(writers):
+            alike[writer.step.key].append(row)
+        columns: list[Iterable[Any]] = [
+            self._encoded(operation, each, alike.values())
+            if isinstance(each, Views)
+            else repeat(each)
+            for each in operation.operands
         ]
-        size, strides = ELEMENT_BYTES[views.dtype], views.strides
-        offsets = views.offsets + self._places[views.buffers] // size
-        if steps and steps[0].axes:
-            strides = np.column_stack([views.sample_strides, strides])
+        if operation.peers is not None:
+            columns += [map(Writer.peer, writers, operation.peers.tolist()), repeat(0)]
+        numbers = []
+        for writer, *operands in zip(writers, *columns, strict=False):
+            numbers.append(writer.code.writer.count)
+            writer.code.writer.append(operation.mnemonic, operands, operation.layer)
+        if operation.origin:
+            self.written.append((operation, numbers))
+
+    def _encoded(
+        self, operation: Operation, views: Views, groups: Iterable[list[int]]
+    ) -> list[EncodedView]:
+        """An operand in each row. The rows of a group are encoded together."""
+        by_row: dict[int, EncodedView] = {}
+        for rows in groups:
+            encoded = encode_views(self.view(operation, views, np.array(rows)), len(rows))
+            by_row.update(zip(rows, encoded, strict=True))
+        return [by_row[row] for row in range(len(by_row))]
+
+    def view(self, operation: Operation, views: Views, rows: Any) -> View:
+        """An operand in one row, or as columns in several whose slots are writing a like step."""
+        step = self[operation.slots[rows].flat[0]].step
+        size, buffers = ELEMENT_BYTES[views.dtype], views.buffers[rows]
+        sample_strides = views.sample_strides[rows]
+        shape = (*step.axes, *operation.shapes[rows].T)
+        strides = (*[sample_strides] * len(step.axes), *views.strides[rows].T)
         if views.table:
-            strides = np.column_stack([views.table.strides, strides])
-            shapes = [(views.table.extent, *shape) for shape in shapes]
-        indices = map(Step.indices, steps, views.sample_strides.tolist(), repeat(size))
-        segments = self._segments[views.buffers].tolist()
-        columns = shapes, map(tuple, strides.tolist()), offsets.tolist(), indices
-        return map(View, segments, repeat(views.dtype), *columns)
+            shape, strides = (views.table.extent, *shape), (views.table.strides[rows], *strides)
+        offsets = views.offsets[rows] + self._places[buffers] // size
+        indices = step.indices(sample_strides, size)
+        return View(self._segments[buffers], views.dtype, shape, strides, offsets, indices)

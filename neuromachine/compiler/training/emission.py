@@ -131,7 +131,7 @@ class _Emitter:
     def _check_loss(self, post: Operation) -> None:
         """Stop as soon as a loss is infinite or NaN."""
         code = self.slots[post.slots[0]].code
-        (losses,) = self.writers.views(post, post.views[0])
+        losses = self.writers.view(post, post.views[0], 0)
         reason = f"training diverged: the loss is no longer finite; {ADVICE}"
         with code.layer(LOSS):
             code.reduce("max", largest := code.tensor(()), losses)

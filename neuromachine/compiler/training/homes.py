@@ -1,6 +1,6 @@
 """Partitioning for training. Each weight has a home, and work on it is drawn there."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -68,6 +68,10 @@ def _targets(network: Network, homes: Mapping[Tensor, Layout]) -> dict[Tensor, L
 
 class _Partitioner(Partitioner):
     targets: dict[Tensor, Layout]
+
+    def situation(self, primitive: Primitive) -> Hashable:
+        home = self.targets.get(primitive.result.tensor)
+        return super().situation(primitive), home and home.key
 
     def ways(self, primitive: Primitive, slots: range) -> Iterator[tuple[Split, ...]]:
         if isinstance(primitive, Contract) and len(slots) > 1:
