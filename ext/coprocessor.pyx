@@ -45,8 +45,8 @@ cdef extern from "<float.h>":
 
 
 include "kernels/nest.pxi"
-include "kernels/transfer.pxi"
 include "kernels/functions.pxi"
+include "kernels/transfer.pxi"
 include "kernels/costs.pxi"
 include "kernels/measure.pxi"
 include "kernels/snapshot.pxi"

@@ -176,10 +176,10 @@ cdef int _multiply_blocks(Product* job, const Matrix* result) except -1:
     return PyErr_CheckSignals()
 
 
-cdef vectorised _add_partial(lane_t* total, const real_t* partial, int64_t n) noexcept:
+cdef vectorised _add_partial(total_t* total, const real_t* partial, int64_t n) noexcept:
     cdef int64_t i
     for i in range(n):
-        total[i] += <lane_t>partial[i]
+        total[i] += <total_t>partial[i]
 
 
 cdef int _finish_block(Product* job, Outcome* outcome) except -1:

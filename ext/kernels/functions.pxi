@@ -5,14 +5,20 @@ cdef union DoubleBits:
     int64_t bits
 
 
+cdef union FloatBits:
+    float value
+    int32_t bits
+
+
 ctypedef fused number_t:
     float
     double
+    int32_t
     int64_t
 
 
 cdef inline bint is_nan(number_t x) noexcept:
-    if number_t is int64_t:
+    if number_t is int32_t or number_t is int64_t:
         return False
     else:
         return x != x
@@ -30,6 +36,30 @@ cdef inline number_t smaller(number_t a, number_t b) noexcept:
     return a if is_nan[number_t](a) else chosen
 
 
+# A real of 1.5 * 2^(digits - 1) has units in its last place, so adding it rounds to nearest even
+# and leaves the integer in the low bits. An integer is small if it is below a third of that.
+
+cdef inline int32_t small_integer_of_float(float x) noexcept:
+    cdef FloatBits rounder, rounded
+    rounder.value = 3 << (FLT_MANT_DIG - 2)
+    rounded.value = x + rounder.value
+    return rounded.bits - rounder.bits
+
+
+cdef inline int64_t small_integer_of_double(double x) noexcept:
+    cdef DoubleBits rounder, rounded
+    rounder.value = <int64_t>3 << (DBL_MANT_DIG - 2)
+    rounded.value = x + rounder.value
+    return rounded.bits - rounder.bits
+
+
+cdef inline double double_of_small_integer(int64_t x) noexcept:
+    cdef DoubleBits rounder, raised
+    rounder.value = <int64_t>3 << (DBL_MANT_DIG - 2)
+    raised.bits = rounder.bits + x
+    return raised.value - rounder.value
+
+
 cdef inline float _limited(float x, float limit) noexcept:
     """NaN stays NaN. Two comparisons with constants would keep callers from vectorising."""
     return copysignf(limit if fabsf(x) > limit else x, x)
@@ -43,15 +73,13 @@ cdef inline double _power_of_two(int64_t exponent) noexcept:
 
 cdef inline double _exp_plus(double x, double addend) noexcept:
     """exp(x) + addend for |x| < 700, to nine digits even where an addend of -1 cancels."""
-    cdef double rounder = 6755399441055744.0  # Adding 1.5 * 2^52 leaves an integer in the low bits.
-    cdef DoubleBits doublings
-    doublings.value = x * M_LOG2E + rounder
-    cdef double r = x - (doublings.value - rounder) * M_LN2
+    cdef int64_t doublings = small_integer_of_double(x * M_LOG2E)
+    cdef double r = x - double_of_small_integer(doublings) * M_LN2
     cdef double square = r * r
     cdef double high = (1 / 720.0 + r * (1 / 5040.0)) + square * (1 / 40320.0)
     cdef double middle = (1 / 24.0 + r * (1 / 120.0)) + square * high
     cdef double series = r + square * ((1 / 2.0 + r * (1 / 6.0)) + square * middle)
-    cdef double scale = _power_of_two(doublings.bits)
+    cdef double scale = _power_of_two(doublings)
     return scale * series + (scale + addend)
 
 

@@ -1,7 +1,13 @@
-# Elementwise instructions: a tile's sources become arrays of float32 or int64, one short loop
-# computes on them, and the result is stored.
+# Elementwise instructions: a tile's sources become arrays of float32, int32 or int64, one short
+# loop computes on them, and the result is stored.
 
 ctypedef fused lane_t:
+    float
+    int32_t
+    int64_t
+
+# The types in which sums are kept.
+ctypedef fused total_t:
     float
     int64_t
 
@@ -91,7 +97,15 @@ cdef vectorised _arithmetic(
             y[i] = larger[lane_t](a[i], b[i])
     elif lane_t is int64_t:
         outcome.fault = _divide_integers(function, y, a, b, n)
-    elif function == ARITHMETIC_DIV:
+    elif lane_t is float:
+        _divide_reals(function, y, a, b, n)
+
+
+cdef inline void _divide_reals(
+    int function, float* y, const float* a, const float* b, int64_t n
+) noexcept:
+    cdef int64_t i
+    if function == ARITHMETIC_DIV:
         for i in range(n):
             y[i] = a[i] / b[i]
     elif function == ARITHMETIC_MOD:
@@ -221,7 +235,7 @@ cdef inline void _compute(
         _ternary(opcode, y, sources[0], sources[1], sources[2], n)
     elif lane_t is float:
         _convert_reals(y, sources, n, result_type != FLOAT32)
-    else:
+    elif lane_t is int64_t:
         _convert_integers(y, sources, n, &overflows)
         if result_type == INT64:  # A narrower store saturates these again, and counts them.
             outcome.overflows += overflows
@@ -237,7 +251,17 @@ cdef inline int _domain(int opcode, int function, const Operand* operands) noexc
     for slot in range(2 if opcode == OP_SELECT else 1, operand_counts[opcode]):
         if operands[slot].element_type == FLOAT32:
             return FLOAT32
-    return INT64
+    return INT32 if _stays_within_32_bits(opcode, function, operands) else INT64
+
+
+cdef inline bint _stays_within_32_bits(int opcode, int function, const Operand* operands) noexcept:
+    cdef int slot
+    for slot in range(1, operand_counts[opcode]):
+        if element_bytes(operands[slot].element_type) > 2:
+            return False
+    if opcode == OP_LANE:
+        return function not in (ARITHMETIC_DIV, ARITHMETIC_MOD, ARITHMETIC_POW)
+    return opcode != OP_CONVERT
 
 
 cdef const void* _fetch_real_mask(int64_t* buffer, const Patch* patch) noexcept:
@@ -255,26 +279,35 @@ cdef void run_lanes(int opcode, int function, const Operand* operands, Outcome* 
     cdef int64_t buffers[MAX_OPERANDS][CHUNK + 16]  # Staggered, to use different cache sets.
     cdef const void* sources[MAX_OPERANDS]
     cdef void* y
-    cdef bint first = True
+    cdef const char* fetched[MAX_OPERANDS]  # The first element of what each source holds.
     cdef Nest nest
     cdef Tile tile
     cdef Patch patch
     nest_over(&nest, operands, count)
     follow_memory(&nest, 0)
     first_tile(&tile, &nest, CHUNK)
+    memset(fetched, 0, sizeof(fetched))
     while True:
         for slot in range(1, count):
-            if first or operands[slot].rank:  # No later tile is larger, so a number stays loaded.
-                cut_patch(&patch, operands, &tile, slot)
-                if domain == INT64 and patch.element_type == FLOAT32:
-                    sources[slot - 1] = _fetch_real_mask(buffers[slot], &patch)
-                else:
-                    sources[slot - 1] = fetch(buffers[slot], domain, &patch)
+            cut_patch(&patch, operands, &tile, slot)
+            if patch.data == fetched[slot]:
+                continue
+            # A source that is repeated stays loaded, unless this tile holds only part of it.
+            fetched[slot] = patch.data if tile.length == tile.full_length else NULL
+            if domain == INT64 and patch.element_type == FLOAT32:
+                sources[slot - 1] = _fetch_real_mask(buffers[slot], &patch)
+            else:
+                sources[slot - 1] = fetch(buffers[slot], domain, &patch)
         cut_patch(&patch, operands, &tile, 0)
         y = <void*>patch.data if is_array_of(&patch, domain) else <void*>buffers[0]
         if domain == FLOAT32:
             _compute[float](
                 opcode, function, <float*>y, <const float**>sources, tile.size,
+                patch.element_type, outcome,
+            )
+        elif domain == INT32:
+            _compute[int32_t](
+                opcode, function, <int32_t*>y, <const int32_t**>sources, tile.size,
                 patch.element_type, outcome,
             )
         else:
@@ -288,4 +321,3 @@ cdef void run_lanes(int opcode, int function, const Operand* operands, Outcome* 
             outcome.overflows += store(&patch, y, domain)
         if not next_tile(&tile):
             return
-        first = False

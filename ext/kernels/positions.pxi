@@ -63,18 +63,18 @@ cdef int64_t _gather(const Operand* operands, const Tile* tile, const int64_t* o
 
 
 cdef inline int64_t _place(
-    int function, target_t* table, const int64_t* offsets, const lane_t* x, int64_t n
+    int function, target_t* table, const int64_t* offsets, const total_t* x, int64_t n
 ) noexcept:
     cdef int64_t overflows = 0, i
-    cdef lane_t value
+    cdef total_t value
     for i in range(n):
-        value = <lane_t>table[offsets[i]] + x[i] if function == UPDATE_ADD else x[i]
+        value = <total_t>table[offsets[i]] + x[i] if function == UPDATE_ADD else x[i]
         overflows += put(&table[offsets[i]], value)
     return overflows
 
 
 cdef inline int64_t _place_in(
-    int function, const Operand* table, const int64_t* offsets, const lane_t* x, int64_t n
+    int function, const Operand* table, const int64_t* offsets, const total_t* x, int64_t n
 ) noexcept:
     if table.element_type == FLOAT32:
         return _place(function, <float*>table.data, offsets, x, n)

@@ -54,6 +54,53 @@ cdef inline int64_t _move_row(
     return overflows
 
 
+cdef inline uint32_t _put_small(target_t* target, source_t value) noexcept:
+    """As `put`, in steps that vectorise well. Gives 0, unless the value was too large for it."""
+    cdef int32_t whole
+    cdef uint32_t limit = 1 << min(8 * <int>sizeof(target_t) - 1, FLT_MANT_DIG - 2)
+    if source_t is float:
+        whole = small_integer_of_float(value)
+    else:
+        whole = <int32_t>value
+    target[0] = <target_t>whole
+    return (<uint32_t>whole + limit) & -(2 * limit)
+
+
+cdef inline uint64_t _put_small_wide(target_t* target, source_t value) noexcept:
+    """The same from 64 bits."""
+    cdef int64_t whole
+    cdef uint64_t limit = <uint64_t>1 << (DBL_MANT_DIG - 2)
+    if source_t is double:
+        whole = small_integer_of_double(value)
+    else:
+        whole = <int64_t>value
+    if target_t is float or target_t is double:
+        target[0] = <target_t>double_of_small_integer(whole)
+    else:
+        target[0] = <target_t>whole
+        limit = min(limit, <uint64_t>highest_integer(sizeof(target_t)) + 1)
+    return (<uint64_t>whole + limit) & -(2 * limit)
+
+
+cdef inline bint _move_small(target_t* target, const source_t* source, int64_t length) noexcept:
+    """Few values overflow, so it pays to convert as if none did. Tells whether that was enough."""
+    cdef bint to_reals = target_t is float or target_t is double
+    cdef bint from_reals = source_t is float or source_t is double
+    cdef bint may_overflow = not to_reals and (from_reals or sizeof(source_t) > sizeof(target_t))
+    cdef uint64_t wide_excess = 0
+    cdef uint32_t excess = 0
+    cdef int64_t i
+    if sizeof(source_t) == sizeof(int64_t) and (may_overflow or to_reals != from_reals):
+        for i in range(length):
+            wide_excess |= _put_small_wide(&target[i], <source_t>source[i])
+        return not wide_excess
+    if may_overflow:
+        for i in range(length):
+            excess |= _put_small(&target[i], <source_t>source[i])
+        return not excess
+    return False
+
+
 cdef inline void _move_four(float* target, const source_t* source) noexcept:
     cdef float values[4]
     _move_row(&values[0], 1, source, 1, 4)
@@ -85,7 +132,10 @@ cdef inline int64_t _move_plane(
             _move_short_row(<float*>target + row * target_pitch, source + row * pitch, length)
     elif target_step == 1 and step == 1:
         for row in range(rows):
-            overflows += _move_row(target + row * target_pitch, 1, source + row * pitch, 1, length)
+            if not _move_small(target, source, length):
+                overflows += _move_row(target, 1, source, 1, length)
+            target += target_pitch
+            source += pitch
     elif target_step == 1 and step == 0:
         for row in range(rows):
             overflows += length * put(&repeated, <source_t>source[row * pitch])
