@@ -32,6 +32,7 @@ cdef struct Bookmark:
     Message* passed  # No message up to this one matches.
     int32_t source
     int32_t tag
+    Message* run_end  # All messages up to this one have one source, as a host's backlog has.
 
 
 cdef struct Node:
@@ -211,6 +212,8 @@ cdef class Nodes:
             node.inbox_end = before
         if node.bookmark.passed == message:
             node.bookmark.passed = before
+        if node.bookmark.run_end == message:
+            node.bookmark.run_end = before
         node.held_bytes -= message.size
         self.acknowledge(message, node.clock)
         taken[0] = message
@@ -247,7 +250,7 @@ cdef class Nodes:
         if message.next == NULL:
             node.inbox_end = message
         else:
-            node.bookmark.passed = NULL
+            node.bookmark.passed = node.bookmark.run_end = NULL
         return 0
 
 
@@ -272,9 +275,15 @@ cdef inline Message* last_unmatched(Node* node, int32_t source, int32_t tag) noe
         return NULL
     if node.bookmark.passed != NULL and node.bookmark.source == source and node.bookmark.tag == tag:
         passed = node.bookmark.passed
+    elif source != ANY and source != passed.source:
+        if node.bookmark.run_end != NULL:
+            passed = node.bookmark.run_end
+        while passed.next != NULL and passed.next.source == passed.source:
+            passed = passed.next
+        node.bookmark.run_end = passed
     while passed.next != NULL and not matches(passed.next, source, tag):
         passed = passed.next
-    node.bookmark = Bookmark(passed, source, tag)
+    node.bookmark = Bookmark(passed, source, tag, node.bookmark.run_end)
     return passed
 
 
