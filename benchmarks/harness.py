@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+import timeit
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,10 @@ def run_json(*command: object) -> dict[str, Any]:
 
 def neuromachine(*arguments: object) -> dict[str, Any]:
     return run_json(sys.executable, "-m", "neuromachine", *arguments, "--json", "-")
+
+
+def best_time(work: Callable[[], object]) -> float:
+    return min(timeit.repeat(work, repeat=REPEATS, number=1))
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -5,14 +5,13 @@ The models are two of the ImageNet graphs in the onnx package, and all in the fo
 """
 
 import os
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
-from harness import FOLDER, REPEATS, neuromachine, print_table
+from harness import FOLDER, REPEATS, best_time, neuromachine, print_table
 
 import neuromachine as nm
 
@@ -30,13 +29,10 @@ def main() -> None:
     print_table("One image, timing-only", header, _resnet_rows())
 
 
-def _best_time(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(REPEATS):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
+def peer_session(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return onnxruntime.InferenceSession(path, options)
 
 
 def _model_row(path: Path) -> list[object]:
@@ -44,18 +40,16 @@ def _model_row(path: Path) -> list[object]:
     first = machine.run(path)
     samples = int(np.clip(MACS_A_RUN // first.throughput.macs, 1, MOST_SAMPLES))
     inputs = {name: np.concatenate([rows] * samples) for name, rows in first.inputs.items()}
-    compile_s = _best_time(lambda: machine.compile(path, inputs))
+    compile_s = best_time(lambda: machine.compile(path, inputs))
     image = machine.compile(path, inputs)
     runs = [machine.run(image, inputs).simulator for _ in range(REPEATS)]
     run_s, loop_s = min(run.wall_s for run in runs), min(run.simulate_s for run in runs)
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    session = onnxruntime.InferenceSession(path, options)
+    session = peer_session(path)
     # All rows at once where the model's batch is free, and else one by one.
     batched = not isinstance(session.get_inputs()[0].shape[0], int)
     feeds = [inputs] if batched else [first.inputs] * samples
-    peer_s = _best_time(lambda: [session.run(None, feed) for feed in feeds])
+    peer_s = best_time(lambda: [session.run(None, feed) for feed in feeds])
     seconds = [f"{each:.3g}" for each in (compile_s, run_s, loop_s, peer_s)]
     return [path.stem, samples, *seconds, f"{loop_s / peer_s:.1f}"]
 

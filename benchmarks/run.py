@@ -2,6 +2,7 @@
 
 import argparse
 
+import arithmetic
 import campaigns
 import debugger
 import detours
@@ -17,6 +18,7 @@ import training
 import programs
 
 SUITES = {
+    "arithmetic": arithmetic.main,
     "campaigns": campaigns.main,
     "debugger": debugger.main,
     "detours": detours.main,
