@@ -87,7 +87,7 @@ class Costs:
                 views[slot] = tensor.dtype, prod(tensor.shape) * (batch if own else 1)
         fixed = isinstance(primitive, Contract) and primitive.reads[1].tensor.value is not None
         cycles = self.unit.estimate(row.opcode, function, extents, np.array(moves), views, fixed)
-        times: Times = cycles * self.cycle_ps
+        times: Times = cycles.astype(np.float64) * self.cycle_ps
         return times
 
     def whole_ps(self, primitive: Primitive) -> float:

@@ -123,10 +123,16 @@ def _variants(problem: Problem, mapping: Mapping) -> list[Plan]:
     quick, spread, thrifty = (Plan(problem, replace(mapping, aim=aim)) for aim in Aim)
     if mapping.width == 1:
         return [quick]
-    busy = any(len(work.split.tasks) > mapping.width // 4 for work in quick.work)
-    is_rival = busy and mapping.replicas == mapping.stages == 1
-    if is_rival and quick.estimate_ps >= _WORTH_IDLE_NODES * spread.estimate_ps:
-        return [spread, quick, thrifty]
+    if mapping.replicas == mapping.stages == 1:
+        used = max((len(work.split.tasks) for work in quick.work), default=1)
+        if used > mapping.width // 4:
+            if quick.estimate_ps >= _WORTH_IDLE_NODES * spread.estimate_ps:
+                return [spread, quick, thrifty]
+        elif used > 1:
+            # The machine is too wide to fill, but the part that some layer uses may be worth it.
+            narrow = Plan(problem, Mapping(1, 1, used, Aim.SPREAD))
+            if narrow.estimate_ps < _WORTH_IDLE_NODES * quick.estimate_ps:
+                return [narrow, quick, spread, thrifty]
     return [quick, spread, thrifty]
 
 

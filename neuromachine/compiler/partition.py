@@ -103,7 +103,7 @@ class Partitioner:
         accesses = primitive.result, *primitive.arguments
         forms = [form(each) if isinstance(each, Access) else None for each in accesses]
         axis = primitive.axis if isinstance(primitive, Lookup) else None
-        return type(primitive), mnemonic_of(primitive), axis, primitive.extents, *forms
+        return mnemonic_of(primitive), axis, primitive.extents, *forms
 
     def timed(self, way: tuple[Split, ...]) -> list[tuple[Split, float]]:
         """A way is one split, or a product's partial sums and then their addition."""
