@@ -14,7 +14,8 @@ from neuromachine.isa.image import Array
 from neuromachine.isa.limits import DAMAGE, check_archive, tolerating_old_headers
 
 from .access import FilePath, is_path, reporting, suffix_of, write_whole
-from .table import Table, read_table
+from .cells import Table
+from .table import read_table
 
 Source: TypeAlias = FilePath | ArrayLike | Text
 Sources: TypeAlias = Source | Mapping[str, Source]
@@ -123,19 +124,17 @@ def _matrix(table: Table) -> Array:
     # pandas and R write the row numbers first, under an empty title.
     indexed = table.header[:1] == [""]
     columns = range(indexed, table.width)
-    texts = table.numerals(columns)
+    values = table.numbers(columns)
     _refuse_numbered_header(table)
-    try:
-        values = np.array([list(map(int, cells)) for cells in texts], np.int64)
-    except (ValueError, OverflowError):
-        pairs = zip(columns, texts, strict=True)
-        values = np.array([table.parse(index, cells, "a number") for index, cells in pairs])
-    return np.ascontiguousarray(values.T)
+    if (missing := np.isnan(values)).any():
+        place = int(missing.any(axis=0).argmax())
+        table.require(columns[place], ~missing[:, place], "a number")
+    return np.ascontiguousarray(values)
 
 
 def _refuse_numbered_header(table: Table) -> None:
     """pandas heads unnamed columns 0, 1, 2, which above rows of decimals is hardly a sample."""
-    first, second = table.cells[: table.width], table.cells[table.width : 2 * table.width]
+    first, second = table.row(0), table.row(1) if len(table.lines) > 1 else []
     numbers = [cell for cell in first if cell]
     counts_up = len(numbers) > 1 and numbers == [str(n) for n in range(len(numbers))]
     decimals = second and not any(cell.lstrip("-").isdigit() for cell in second[-len(numbers) :])

@@ -7,7 +7,8 @@ import numpy as np
 from neuromachine.errors import InputError
 
 from .access import FilePath
-from .table import Table, read_table
+from .cells import Table, floats
+from .table import read_table
 
 ENDS = ("source", "target")
 FIGURES = ("bandwidth_mb_s", "latency_ns")
@@ -25,8 +26,8 @@ def read_edges(path: FilePath, most_nodes: int) -> list[Edge]:
     titles = _titles(table)
     places = [titles.index(name) for name in ENDS]
     sources, targets = (
-        table.whole(place, cells, "a node", most_nodes - 1)
-        for place, cells in zip(places, table.numerals(places), strict=True)
+        table.whole(place, values, "a node", most_nodes - 1)
+        for place, values in zip(places, table.numbers(places).T, strict=True)
     )
     table.require(places[1], sources != targets, "another node than the source")
     edges = [Edge(*ends, {}) for ends in zip(sources.tolist(), targets.tolist(), strict=True)]
@@ -50,9 +51,8 @@ def _titles(table: Table) -> list[str]:
 def _read_figure(table: Table, column: int, name: str, edges: list[Edge]) -> None:
     """An empty cell leaves the machine's own figure."""
     (cells,) = table.numerals([column])
-    expected = "a number above 0, or empty"
-    values = table.parse(column, [cell.strip() or "1" for cell in cells], expected)
-    table.require(column, (values > 0) & np.isfinite(values), expected)
+    values = floats([cell.strip() or "1" for cell in cells])
+    table.require(column, (values > 0) & np.isfinite(values), "a number above 0, or empty")
     for edge, cell, value in zip(edges, cells, values.tolist(), strict=True):
         if cell.strip():
             edge.figures[name] = value

@@ -4,9 +4,10 @@ import csv
 import decimal
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import islice
 from math import ceil
 from os import PathLike
 
@@ -16,13 +17,15 @@ from numpy.typing import NDArray
 from neuromachine.errors import InputError
 
 from .access import FilePath, write_whole
-from .table import Table, read_table
+from .cells import Numbers, PlainTable, Table, floats, respelled
+from .table import read_table
 
 COLUMNS = ("time_ns", "source", "target", "bytes")
 NETWORK = "network"
 DELIVERED = "delivered_ps"
 MAX_TIME_NS = 10**15
 MAX_BYTES = 2**40
+_BLOCK_BYTES = 2**20
 # Rounding up at every step gives the exact ceiling of a number with any count of digits.
 _UPWARDS = decimal.Context(rounding=decimal.ROUND_CEILING)
 _FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.,]+(e[-+]?\d+)?$).)", re.IGNORECASE)
@@ -30,14 +33,15 @@ _FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.,]+(e[-+]?\d+)?$).)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Messages:
-    """One row for each message, in file order. `text` holds the file's columns with titles."""
+    """One row for each message, in file order. `titles` name the columns of the `table`."""
 
     time_ps: NDArray[np.int64]
     source: NDArray[np.int64]
     target: NDArray[np.int64]
     size_bytes: NDArray[np.int64]
     network: NDArray[np.int64]
-    text: list[tuple[str, list[str]]]
+    table: Table
+    titles: list[str]
 
 
 def read_messages(
@@ -47,30 +51,47 @@ def read_messages(
     table = read_table(rows) if isinstance(rows, str | PathLike) else _as_table(rows)
     titles = table.titles(COLUMNS, (NETWORK, DELIVERED))
     places = [titles.index(name) for name in COLUMNS]
-    texts = table.numerals(places)
-    time, source, target, size = zip(places, texts, strict=True)
-    cleaned = dict(zip(places, texts, strict=True))
+    time, source, target, size = zip(places, table.numbers(places).T, strict=True)
     return Messages(
         _picoseconds(table, *time),
         table.whole(*source, "a node", node_count - 1),
         table.whole(*target, "a node", node_count - 1),
         table.whole(*size, "a whole number", MAX_BYTES),
         _networks(table, titles, networks),
-        [
-            (title, cleaned.get(index) or table.column(index))
-            for index, title in enumerate(titles)
-            if title != DELIVERED
-        ],
+        table,
+        titles,
     )
 
 
 def write_deliveries(path: FilePath, messages: Messages, delivered_ps: NDArray[np.int64]) -> None:
     """Repeat the rows as plain CSV, each with the time of its delivery."""
-    columns = [cells if title in COLUMNS else map(inert, cells) for title, cells in messages.text]
+    table, titles = messages.table, messages.titles
     with write_whole(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow([*(inert(title) for title, _ in messages.text), DELIVERED])
-        writer.writerows(zip(*columns, delivered_ps.tolist(), strict=True))
+        writer.writerow([*(inert(title) for title in titles if title != DELIVERED), DELIVERED])
+        is_ours = table.delimiter == "," and set(titles) <= {*COLUMNS, NETWORK}
+        if is_ours and isinstance(table, PlainTable) and table.text.isascii():  # Nothing to clean.
+            text.flush()
+            file.writelines(_extended(table.text, delivered_ps.data))
+        else:
+            writer.writerows(zip(*_cleaned(table, titles), delivered_ps.data, strict=True))
+
+
+def _extended(text: bytes, column: Iterable[int]) -> Iterator[bytes]:
+    """Lines of numbers, each with one more. A block of them is its own format string."""
+    lines, numbers = io.BytesIO(text + b"\n"), iter(column)
+    while block := lines.read(_BLOCK_BYTES) + lines.readline():
+        yield block.replace(b"\n", b",%d\n") % tuple(islice(numbers, block.count(b"\n")))
+
+
+def _cleaned(table: Table, titles: list[str]) -> list[Iterable[str]]:
+    places = [titles.index(name) for name in COLUMNS]
+    numerals = dict(zip(places, table.numerals(places), strict=True))
+    return [
+        numerals.get(index) or map(inert, table.cells[index :: table.width])
+        for index, title in enumerate(titles)
+        if title != DELIVERED
+    ]
 
 
 def inert(cell: str) -> str:
@@ -86,26 +107,26 @@ def _as_table(rows: Iterable[Sequence[float]]) -> Table:
         if len(row) != len(titles):
             raise InputError(f"row:{number}: a message is ({', '.join(titles)}), not {row!r}")
         cells += map(str, row)
-    return Table("row", titles, len(titles), cells, range(1, len(cells) + 1))
+    return Table("row", titles, len(titles), cells, range(1, len(cells) // len(titles) + 1))
 
 
 def _networks(table: Table, titles: list[str], count: int) -> NDArray[np.int64]:
     """An empty cell, like a missing column, means network 0."""
     if NETWORK not in titles:
-        return np.zeros(len(table.cells) // table.width, np.int64)
+        return np.zeros(len(table.lines), np.int64)
     column = titles.index(NETWORK)
     cells = [cell.strip() or "0" for cell in table.numerals([column])[0]]
-    networks = table.whole(column, cells, "a network", 1)
+    networks = table.whole(column, floats(cells), "a network", 1)
     table.require(column, networks < count, "0, unless link.directions is opposed")
     return networks
 
 
-def _picoseconds(table: Table, column: int, cells: list[str]) -> NDArray[np.int64]:
-    if all(map(str.isdecimal, cells)):
-        return table.whole(column, cells, "a number", MAX_TIME_NS) * 1000
+def _picoseconds(table: Table, column: int, nearest: Numbers) -> NDArray[np.int64]:
+    if nearest.dtype.kind == "i":
+        return table.whole(column, nearest, "a number", MAX_TIME_NS) * 1000
     expected = f"a number from 0 to {MAX_TIME_NS:,}"
-    nearest = table.parse(column, cells, expected)
     table.require(column, (nearest >= 0) & (nearest <= MAX_TIME_NS), expected)
+    cells = table.column(column)
     # No two decimals of up to 15 digits share a float. So if a whole number of picoseconds gives
     # the same float as a short cell, it is that cell's value. The rest take decimal arithmetic.
     rounded = np.rint(nearest * 1000)
@@ -113,5 +134,6 @@ def _picoseconds(table: Table, column: int, cells: list[str]) -> NDArray[np.int6
     exact = short & (rounded / 1000 == nearest) & (rounded < 1e15) & (nearest > 0)
     times: NDArray[np.int64] = rounded.astype(np.int64)
     rest = np.flatnonzero(~exact)
-    times[rest] = [ceil(Decimal(cells[row]).scaleb(3, _UPWARDS)) for row in rest.tolist()]
+    decimals = (Decimal(respelled(cells[row])) for row in rest.tolist())
+    times[rest] = [ceil(each.scaleb(3, _UPWARDS)) for each in decimals]
     return times

@@ -106,16 +106,17 @@ def replay(
 ) -> Result:
     """Hand messages straight to the fabric. Those of one source and time keep their order."""
     started, ranks, topology = time.perf_counter(), world(), settings.fabric
-    order = np.lexsort((time_ps, source))
+    # NumPy sorts numbers of up to 16 bits in linear time.
+    order = np.lexsort((time_ps, source.astype(np.min_scalar_type(topology.count - 1))))
     sorted_deliveries = np.zeros(len(order), np.int64)
     networks = np.zeros_like(source) if network is None else network
 
     def start() -> Part:
         _check_rows(settings, time_ps, source, target, networks, size_bytes)
         part = Part(settings, ranks, seed)
-        rows = np.stack([time_ps, target, size_bytes, networks], axis=1, dtype=np.int64)[order]
-        starts = np.searchsorted(source[order], np.arange(topology.count + 1))
-        part.engine.sources.start_replay(rows, starts, sorted_deliveries)
+        rows = np.stack([time_ps, target, size_bytes, networks], axis=1, dtype=np.int64)
+        starts = np.cumsum(np.bincount(source + 1, minlength=topology.count + 1))
+        part.engine.sources.start_replay(rows.take(order, axis=0), starts, sorted_deliveries)
         return part
 
     part = ranks.together(start)

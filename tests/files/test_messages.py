@@ -78,3 +78,34 @@ def test_deliveries_are_plain_csv_with_no_formulas(tmp_path):
         '"a, b",2,1,0,8,9',
         "'-1+A1,3,1,0,8,10",
     ]
+
+
+def test_a_long_file_is_repeated_row_for_row(tmp_path):
+    rows = [f"{row}.5,{row % 16},{row % 7},{row % 300}" for row in range(80_000)]
+    messages = read(tmp_path, HEADER + "\n".join(rows))
+    assert (messages.time_ps == 1000 * np.arange(len(rows)) + 500).all()
+    write_deliveries(tmp_path / "d.csv", messages, 3 * np.arange(len(rows)))
+    written = (tmp_path / "d.csv").read_text().splitlines()
+    assert written[1:] == [f"{row},{3 * number}" for number, row in enumerate(rows)]
+
+
+_CELLS = ["0", "3", "7", "15", "+2", "2.", "1e1", "0.0001", "1.234", "1_0", "nan", "x", "9" * 20]
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(
+    st.sampled_from(",;\t"),
+    st.lists(st.sampled_from(_CELLS), min_size=1, max_size=2),
+    st.integers(0, 3),
+)
+def test_plain_rows_are_read_as_quoted_ones_are(tmp_path_factory, delimiter, cells, column):
+    def outcome(quote):
+        rows = [["1"] * column + [cell] + ["1"] * (3 - column) for cell in cells]
+        lines = [delimiter.join(f"{quote}{cell}{quote}" for cell in row) for row in rows]
+        try:
+            found = read(tmp_path_factory.getbasetemp(), "\n".join(lines))
+        except InputError as error:
+            return str(error)
+        return np.stack([found.time_ps, found.source, found.target, found.size_bytes]).tolist()
+
+    assert outcome("") == outcome('"')
