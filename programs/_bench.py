@@ -6,6 +6,7 @@ import numpy as np
 
 import neuromachine as nm
 from neuromachine import collectives
+from neuromachine.files.weights import weight_order
 from neuromachine.programs._cases import Cases
 from neuromachine.programs._network import Arrays, Network, Plan, require_voice
 
@@ -112,8 +113,19 @@ def _take_network(job: nm.Job, example: Arrays, answers: bool) -> dict[str, Any]
     if answers:
         forms["y"] = nm.Input("cases outputs?", "int8", optional=True, among=(0, 1))
     arrays = nm.take_inputs(job, lambda _: example, **forms)
+    for name, titles in job.titles.items():
+        if name.startswith("layer"):
+            _check_order(name, titles)
     _check_sizes(arrays)
     return arrays
+
+
+def _check_order(name: str, titles: list[str]) -> None:
+    if (order := weight_order(titles, f"input {name!r}")) != sorted(order):
+        raise nm.InputError(
+            f"input {name!r} needs its weights in order, and then the threshold: "
+            f"{', '.join(titles[column] for column in order)}"
+        )
 
 
 def _check_sizes(arrays: Arrays) -> None:

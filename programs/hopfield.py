@@ -43,13 +43,13 @@ def build(
     with code.layer("recall"):
         code.copy(s, mine.of(cues.T))
         code.contract("bj,ij->ib", h, cues, w)
-        settle(mine, s, h, w)
+        settle(mine, s, h, w, job.has_faulty_sums)
 
     collectives.collect_shares(mine, builder.output("recalled", (probes, neurons), "int8").T, s)
     return builder.image()
 
 
-def settle(mine: nm.Share, s: nm.View, h: nm.View, w: nm.View) -> None:
+def settle(mine: nm.Share, s: nm.View, h: nm.View, w: nm.View, has_faulty_sums: bool) -> None:
     """Sweep until nothing changes. The nodes take turns, and all keep their sums `h = w s` true."""
     code, split = mine.code, mine.split
     changes = code.tensor((split.longest, s[0].size), "int8", "changes")
@@ -64,7 +64,11 @@ def settle(mine: nm.Share, s: nm.View, h: nm.View, w: nm.View) -> None:
             news = changes.window(0, count)
             with code.when(code.id, "!=", turn):
                 code.contract("jb,ij->ib", h, news, w.window(first, count, axis=1), add=True)
-            code.contract("jb,jb->", unrest, news, news, add=True)
+            if has_faulty_sums:  # All nodes must agree on when to stop.
+                with code.when(code.holds(changes, "==", 0), "==", 0):
+                    code.copy(unrest, 1)
+            else:
+                code.contract("jb,jb->", unrest, news, news, add=True)
         code.leave_if(code.load(unrest), "==", 0)
 
 

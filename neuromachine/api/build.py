@@ -16,10 +16,10 @@ from neuromachine.files.arrays import (
     Source,
     Sources,
     by_name,
-    read_array,
     read_arrays,
 )
 from neuromachine.files.inputs import read_inputs
+from neuromachine.files.weights import read_weights
 from neuromachine.isa.image import Image
 from neuromachine.isa.patches import Patches
 from neuromachine.machine import Settings
@@ -68,7 +68,7 @@ class Build:
             raise InputError("--calibrate is for fixed point: add --set coprocessor.format=int8")
         inputs, titles, texts = read_inputs(self.inputs, self.program.text_inputs)
         seed, calibration = checked_seed(self.seed), read_arrays(self.calibrate)
-        weights = {path: read_array(path, "weights") for path in fault_paths(self.settings)}
+        weights = {path: read_weights(path) for path in fault_paths(self.settings)}
         return Job(self.settings, inputs, seed, self.mapping, calibration, titles, texts, weights)
 
     @cached_property
@@ -115,10 +115,19 @@ class Build:
             raise self.inapplicable("--calibrate", "models that are being compiled")
 
     def refuse_untaken_faults(self) -> None:
+        reason = "has no layers of neurons, as ONNX models, mlp and vote have"
+        if self.program.is_finished:
+            reason = "is an image, which no longer knows its neurons; run the model itself"
+        self.refuse_network_faults(f"{self.program.name} {reason}")
+
+    def refuse_network_faults(self, reason: str) -> None:
+        """Those that the program has not taken."""
         for fault in faults_of(self.settings, NetworkFault):
             if fault.spec not in self.job.taken_faults:
-                scope = "running ONNX models, mlp and programs that are built with layers"
-                raise self.inapplicable(f"the fault {fault.spec!r}", scope)
+                raise InputError(
+                    f"fault {fault.spec!r}: {reason}. Faults of the hardware strike any program: "
+                    "lane:NODE:LANE, node:N:silent and bits:COUNT"
+                )
 
     def inapplicable(self, option: str, scope: str) -> InputError:
         return InputError(f"{option} applies to {scope}, and not to {self.program.name}")
@@ -143,7 +152,9 @@ class Build:
         check_writable(output, ".nmx", keep=self.files)
         image = self.compile(None)
         if self.patches:
-            raise InputError("a stored image cannot keep faults of neurons; give them to `run`")
+            raise InputError(
+                "a stored image cannot keep faults of neurons; give them to `run` with the model"
+            )
         with write_whole(output) as file:
             save_image(image, file)
         return image

@@ -56,7 +56,9 @@ class Training:
         """Refuse all that can be refused beforehand."""
         if (number_format := self.build.settings.coprocessor.format) not in _FORMATS:
             raise InputError(f"training needs float32 or int16, not {number_format}")
-        self.build.refuse_untaken_faults()
+        self.build.refuse_network_faults(
+            "training takes no faults of neurons; train with -o FILE.onnx, and give them to `run`"
+        )
         if self.output is not None:
             check_writable(self.output, ".onnx", keep=[*self.build.files, self.labels])
         _ = self.image_and_inputs

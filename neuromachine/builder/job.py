@@ -8,6 +8,8 @@ import numpy as np
 from neuromachine.isa.image import Array
 from neuromachine.machine import Settings, Topology
 from neuromachine.machine.damage import usable_nodes
+from neuromachine.machine.faults import faults_of
+from neuromachine.machine.value_faults import DeadLane, SilentNode
 
 from .text import Text
 
@@ -43,6 +45,11 @@ class Job:
     def usable_nodes(self) -> Array:
         """All but those that are dead from the start, or that dead ones cut off from the host."""
         return usable_nodes(self.settings)
+
+    @property
+    def has_faulty_sums(self) -> bool:
+        """Whether a dead lane or a silent node spoils products, so that none should steer."""
+        return any(faults_of(self.settings, kind) for kind in (DeadLane, SilentNode))
 
     def generator(self, *keys: Any) -> "np.random.Generator":
         """Random numbers that depend only on the seed and on the keys, which name their use."""

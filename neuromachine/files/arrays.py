@@ -20,8 +20,8 @@ from .table import read_table
 Source: TypeAlias = FilePath | ArrayLike | Text
 Sources: TypeAlias = Source | Mapping[str, Source]
 
-_TABLE_SUFFIXES = (".csv", ".tsv")
-ARRAY_SUFFIXES = (".npy", ".npz", *_TABLE_SUFFIXES)
+TABLE_SUFFIXES = (".csv", ".tsv")
+ARRAY_SUFFIXES = (".npy", ".npz", *TABLE_SUFFIXES)
 
 
 def read_arrays(sources: Sources | None) -> dict[str, Array]:
@@ -34,7 +34,7 @@ def read_titled_arrays(sources: Sources | None) -> tuple[dict[str, Array], dict[
     arrays: dict[str, Array] = {}
     titles: dict[str, list[str]] = {}
     for name, source in by_name(sources).items():
-        if is_path(source) and suffix_of(source) in _TABLE_SUFFIXES:
+        if is_path(source) and suffix_of(source) in TABLE_SUFFIXES:
             table = read_table(source)
             found = {name: _matrix(table)}
             titles[name] = table.header[-found[name].shape[1] :]
@@ -74,7 +74,7 @@ def _read(source: Source) -> dict[str, Array]:
     if not is_path(source):
         return {UNNAMED: _numeric(source, "an input")}
     suffix = suffix_of(source)
-    if suffix in _TABLE_SUFFIXES:
+    if suffix in TABLE_SUFFIXES:
         return {UNNAMED: _matrix(read_table(source))}
     if suffix not in ARRAY_SUFFIXES:
         raise InputError(f"cannot read {source}: arrays come from .npy, .npz or .csv files")

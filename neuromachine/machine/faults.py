@@ -24,6 +24,7 @@ KINDS: tuple[type[Fault], ...] = (
     *VALUE_KINDS,
 )
 MAX_FAULTS = 2**16
+_MOST_NAMED = 4
 
 Kind = TypeVar("Kind", bound=Fault)
 
@@ -31,6 +32,11 @@ Kind = TypeVar("Kind", bound=Fault)
 def faults_of(settings: Settings, kind: type[Kind]) -> list[Kind]:
     """A machine's faults of one kind, in the order given."""
     return [fault for fault in map(parse_fault, settings.faults) if isinstance(fault, kind)]
+
+
+def named_faults(specs: tuple[str, ...]) -> str:
+    more = f" and {len(specs) - _MOST_NAMED:,} more" if len(specs) > _MOST_NAMED else ""
+    return f"the fault{'s' * (len(specs) > 1)} {', '.join(specs[:_MOST_NAMED])}{more}"
 
 
 def parse_specs(value: Any) -> tuple[str, ...]:

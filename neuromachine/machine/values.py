@@ -66,9 +66,8 @@ def _describe(kind: inspect.Type) -> str:
         case inspect.TupleType(item_types=items):
             return f"{len(items)} values with commas between them"
         case inspect.UnionType(types=choices):
-            return " or ".join(map(_describe, choices))
-        case inspect.NoneType():
-            return "null"
+            given = (each for each in choices if not isinstance(each, inspect.NoneType))
+            return " or ".join(map(_describe, given))
         case inspect.CustomType(cls=made):
             return f"of type {made.__name__}"
     return "text"

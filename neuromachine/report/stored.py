@@ -48,7 +48,7 @@ def read_result(path: FilePath) -> Result:
 
 def result_of(document: dict[str, Any], path: FilePath) -> Result:
     """The result in a document that was read from this path."""
-    if "time_ps" not in document and "nodes" not in document:
+    if "time_ps" not in document and not isinstance(document.get("nodes"), dict):
         raise InputError(
             f"cannot read {path}: it holds no single run, as those of run, train and traffic do"
         )

@@ -6,6 +6,7 @@ from typing import Any
 
 from neuromachine.machine import Settings
 from neuromachine.machine.damage import cut_off_nodes
+from neuromachine.machine.faults import named_faults
 from neuromachine.machine.graph import named
 from neuromachine.simulation.result import Exchange, Layer, Result
 
@@ -34,7 +35,6 @@ from .text import (
 from .usage import link_name, peak_macs_per_s
 
 MOST_LAYERS = 12
-MOST_FAULTS = 4
 
 
 def summary(result: Result) -> str:
@@ -67,13 +67,8 @@ def title(machine: Settings, request: Mapping[str, Any]) -> str:
     else:
         subject = PurePath(request.get("program") or request.get("replay") or "program").name
     nodes = counted(machine.fabric.count, "node")
-    return printable(f"{subject} on {machine.fabric.label} ({nodes}){_faults(machine.faults)}")
-
-
-def _faults(specs: tuple[str, ...]) -> str:
-    more = f" and {len(specs) - MOST_FAULTS:,} more" if len(specs) > MOST_FAULTS else ""
-    named = ", ".join(specs[:MOST_FAULTS]) + more
-    return f", with the fault{'s' * (len(specs) > 1)} {named}" if specs else ""
+    faults = f", with {named_faults(machine.faults)}" if machine.faults else ""
+    return printable(f"{subject} on {machine.fabric.label} ({nodes}){faults}")
 
 
 def _times(result: Result) -> list[str]:

@@ -10,6 +10,7 @@ from neuromachine.isa.image import Section
 from neuromachine.isa.table import ANY, HOST
 from neuromachine.machine.graph import named
 
+from .blame import ROUND_DEAD_NODES
 from .lives import Failure, Lives, waiting_place
 from .part import Part
 
@@ -108,7 +109,9 @@ def _describe_unfinished(running: dict[int, str], waits: dict[int, Wait]) -> str
 def _describe_trap(trap: tuple[int, int, int, str], lives: Lives, code: Section | None) -> Failure:
     time_ps, node, number, cause = trap
     if number == BY_FAULT:
-        return Failure(time_ps, node, FaultError(cause))
+        needs_dead_node = " is dead, and " in cause and (code or node in lives.nodes)
+        advice = f"\n{ROUND_DEAD_NODES}" if needs_dead_node else ""
+        return Failure(time_ps, node, FaultError(cause + advice))
     mnemonic = _mnemonic(code, number) if code else ""
     if code:
         where = f"{_name(node)}, {_place(code, number)} ({mnemonic})"

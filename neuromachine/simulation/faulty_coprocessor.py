@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,13 @@ _SILENCED_IN_PROGRAMS, _SILENCED_IN_MODELS = (
 )
 
 
+class ZeroPoint(NamedTuple):
+    """Of a product whose weights are operand `slot`: the integer input that stands for 0."""
+
+    slot: int
+    value: int
+
+
 class FaultyCoprocessor:
     """One node's. A fault with a time strikes the instructions that end after it.
 
@@ -44,6 +51,7 @@ class FaultyCoprocessor:
         self.silent_ps: float = np.inf
         self.dead_lanes_ps: dict[int, int] = {}
         self.patches: dict[int, list[Patch]] = {}
+        self.zero_points: dict[int, ZeroPoint] = {}
         self.weights: dict[Reweighting, Array] | None = None
 
     def affects(self, number: int, opcode: int, function: int, end_ps: int) -> bool:
@@ -65,12 +73,15 @@ class FaultyCoprocessor:
         """Do an instruction's arithmetic, and return its overflows. A trap is `ArithmeticError`."""
         code, patches = (opcode, function), self.patches.get(number, [])
         result, overflows = _distinct(operands[0]), 0
-        if end_ps > self.silent_ps and code in self._silenced:
-            if code != _ACCUMULATE:  # In fixed point, the real 0 is a conversion's zero point.
-                self._apply(_COPY, [result, operands[4] if code == _CONVERT else 0], key)
+        is_silent = end_ps > self.silent_ps and code in self._silenced
+        zero = self.zero_points.get(number)
+        if is_silent and opcode == _CONTRACT:
+            np.copyto(result, _without_inputs(code, operands, zero), "unsafe")
+        elif is_silent:  # In fixed point, the real 0 is a conversion's zero point.
+            self._apply(_COPY, [result, operands[4] if code == _CONVERT else 0], key)
         elif opcode == _CONTRACT:
             patch = next((each for each in patches if isinstance(each, Reweighting)), None)
-            overflows = self._contract(code, list(operands), patch, key, end_ps)
+            overflows = self._contract(code, list(operands), patch, zero, key, end_ps)
         else:
             overflows = self._apply(code, operands, key)
         for stuck in patches:
@@ -84,20 +95,21 @@ class FaultyCoprocessor:
         code: tuple[int, int],
         operands: list[Array],
         patch: Reweighting | None,
+        zero: ZeroPoint | None,
         key: int,
         end_ps: int,
     ) -> int:
         sums = _distinct(operands[0])
         dead = self._on_dead_lanes(operands, end_ps)
-        spared = sums.copy() if dead is not None and code == _ACCUMULATE else 0
         if patch:
             weights = self._faulty_weights(patch, operands[patch.slot], sums.dtype)
             operands[patch.slot] = np.broadcast_to(weights, operands[0].shape)
+        spared = 0 if dead is None else _without_inputs(code, operands, zero)
         overflows = self._apply(code, operands, key)
         if patch:
             overflows += self._add(sums, patch.inputs)
         if dead is not None:
-            np.copyto(sums, spared, where=dead)
+            np.copyto(sums, spared, "unsafe", dead)
         return overflows + (self._add(sums, patch.biases) if patch else 0)
 
     def _on_dead_lanes(self, operands: list[Array], end_ps: int) -> Array | None:
@@ -135,6 +147,22 @@ class FaultyCoprocessor:
             return self._unit.apply(*code, operands, key, set())[2]
         except ValueError as error:
             raise ArithmeticError(error) from None
+
+
+def _without_inputs(
+    code: tuple[int, int], operands: Sequence[Array], zero: ZeroPoint | None
+) -> Array | int:
+    """What a product gives where its sums stand for 0."""
+    y = operands[0]
+    earlier = _distinct(y).copy() if code == _ACCUMULATE else 0
+    if zero is None:
+        return earlier
+    weights = np.broadcast_to(operands[zero.slot], y.shape)
+    strides = zip(y.strides, weights.strides, strict=True)
+    neurons = (slice(1 if of_y and not of_w else None) for of_y, of_w in strides)
+    summed = tuple(axis for axis, stride in enumerate(y.strides) if not stride)
+    sums = weights[(*neurons, ...)].sum(summed, np.int64, keepdims=True)
+    return np.asarray(earlier + zero.value * sums)
 
 
 @lru_cache(maxsize=1024)

@@ -12,8 +12,9 @@ from neuromachine.isa.image import Array, Image
 from neuromachine.isa.patches import Patches
 from neuromachine.machine import Settings
 from neuromachine.machine.faults import faults_of
-from neuromachine.machine.value_faults import ValueFault
+from neuromachine.machine.value_faults import NetworkFault, ValueFault
 
+from .blame import naming_faults, patience_ps
 from .counters import measure
 from .driver import Driver, Progress
 from .failures import raise_if_failed
@@ -79,25 +80,36 @@ def simulate(
         if not debug:
             yield from driver.until_quiet()
 
-    ranks.together(lambda: _check_python_nodes(settings, generators, processes, timing_only))
-    run.prepare(generators, timing_only)
-    if ranks.count > 1 and not (in_order or timing_only or settings.faults):
-        from .dataflow import try_dataflow
+    def may_stray() -> bool:
+        """Faults of neurons are part of the image, and no compiled model steers by values."""
+        in_hardware = len(faults_of(settings, ValueFault)) > len(faults_of(settings, NetworkFault))
+        return in_hardware and "mapping" not in run.image.notes
 
-        if result := try_dataflow(run):
-            return result
-    part = ranks.together(make_part)
-    assignment = hand_out(part, run.whole)
-    machine_code = ranks.together(lambda: Loader(assignment, part, run.samples).load(run.host))
-    if not timing_only and faults_of(settings, ValueFault):
-        from .defects import install_defects
+    def healthy_time_ps(healthy: Settings) -> int:
+        return simulate(healthy, image, inputs=inputs, seed=seed, ranks=ranks).time_ps
 
-        install_defects(part, assignment, patches)
-    driver = Driver(part, run.reporter(), run.load_ps)
-    driver.run(solve())
-    if debug:
-        debug(part, driver, assignment)
-    raise_if_failed(part, driver.lives, assignment.section_of)
+    with naming_faults(settings, has_max_time=max_time_ps is not None):
+        ranks.together(lambda: _check_python_nodes(settings, generators, processes, timing_only))
+        run.prepare(generators, timing_only)
+        if ranks.count > 1 and not (in_order or timing_only or settings.faults):
+            from .dataflow import try_dataflow
+
+            if result := try_dataflow(run):
+                return result
+        part = ranks.together(make_part)
+        assignment = hand_out(part, run.whole)
+        machine_code = ranks.together(lambda: Loader(assignment, part, run.samples).load(run.host))
+        if not timing_only and faults_of(settings, ValueFault):
+            from .defects import install_defects
+
+            install_defects(part, assignment, patches)
+            if max_time_ps is None and not (generators or processes) and ranks.share(may_stray):
+                part.limit_time(patience_ps(settings, healthy_time_ps))
+        driver = Driver(part, run.reporter(), run.load_ps)
+        driver.run(solve())
+        if debug:
+            debug(part, driver, assignment)
+        raise_if_failed(part, driver.lives, assignment.section_of)
 
     returned = {n: value for own in ranks.collect(driver.lives.returns) for n, value in own.items()}
     result = measure(

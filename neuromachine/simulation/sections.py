@@ -12,6 +12,7 @@ from neuromachine.isa.table import HOST
 from neuromachine.machine import Topology
 from neuromachine.machine.graph import named
 
+from .blame import ROUND_DEAD_NODES
 from .result import Column
 
 
@@ -33,7 +34,7 @@ class Assignment:
         self._numbers[list(replaced)] = -1
         sections = {node: self.section_of(node) for node in dead}
         if lost := [n for n, own in sections.items() if n in replaced or (own and own.nodes)]:
-            raise FaultError(f"the program has work for the dead {named(lost)}")
+            raise FaultError(f"the program has work for the dead {named(lost)}\n{ROUND_DEAD_NODES}")
         self._numbers[list(dead)] = -1
 
     def section_of(self, node: int) -> Section | None:

@@ -11,6 +11,7 @@ from neuromachine.ext.engine import NEVER
 from neuromachine.machine import Settings
 
 from .batches import Mean, batch_mean
+from .blame import naming_faults
 from .counters import measure
 from .driver import Driver, Progress
 from .failures import raise_if_failed
@@ -160,7 +161,8 @@ def _run(
         part.ranks.together(lambda: tape.attach(part))
     driver = Driver(part, report, least_bytes=int(last_payloads.min()))
     driver.run(driver.until_quiet())
-    raise_if_failed(part, driver.lives, lambda node: None)
+    with naming_faults(part.settings):
+        raise_if_failed(part, driver.lives, lambda node: None)
     return measure(part, driver, started=started, tape=tape)
 
 

@@ -149,7 +149,8 @@ def test_a_stored_image_has_lanes_but_no_neurons(tmp_path):
         ({"kind": "bit", "counts": 60_000, "trials": 999}, "59,940,000 faults in all"),
         ({"counts": "1,22"}, "--counts has 22, but there are 21 neurons"),
         ({"counts": [1.5]}, "--counts must be"),
-        ({"kind": "link"}, "--kind must be one of bit, input, lane, neuron, node"),
+        ({"kind": "link"}, "--kind must be one of bit, input, lane, neuron, node, not"),
+        ({"kind": "lane", "stuck_at": 1, "rank": "nodes"}, "--stuck-at is for neurons and inputs"),
         ({"rank": "lanes"}, "--rank must be"),
         ({"trials": 0}, "--trials must be a whole number from 1"),
         ({"faults": ["neuron:9:0"]}, "unknown layer '9'"),
@@ -178,6 +179,8 @@ def test_the_command_writes_one_campaign_in_every_form(arguments, capsys):
         assert found["neurons"][0]["fault"] in shown
     assert "&lt;script&gt;conv" in page
     assert "<script" not in page
+    assert exit_status(["report", "c.json"]) == 2
+    assert "holds no single run" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from support.commands import run_json
-from support.faulty_networks import MODEL, SAMPLES, by_hand, healthy_layers
+from support.faulty_networks import MODEL, SAMPLES, by_hand, healthy_layers, with_weights
 from support.machines import ONE_NODE
 
 import neuromachine as nm
@@ -82,6 +82,24 @@ def test_a_dead_lane_leaves_a_models_neurons_their_biases():
         rows[2::4, :-1] = 0
     y = machine("lane:0:2", topology="grid:1").run(MODEL, SAMPLES).outputs["y"]
     assert np.abs(y - by_hand(layers)).max() < 2e-5
+
+
+@pytest.mark.parametrize("others", [[], ["drift:0.01:0"]])
+def test_a_dead_lane_sums_a_real_0_where_its_inputs_have_a_zero_point(tmp_path, others):
+    rows = healthy_layers()[1].astype("f")
+    w, v, drift = rows[:, :-1].T, rows[:, :12], 0.01 * len(others)
+    graph = (
+        "n (float[1, 45] x) => (float[1, 12] y) { s = MatMul(x, w) r = Relu(s) y = MatMul(r, v) }"
+    )
+    model = with_weights(graph, w=w, v=v)
+    x, alive = SAMPLES.reshape(24, -1)[:, :45], np.arange(12) % 4 != 2
+    expected = np.maximum(x @ (w + drift) * alive, 0) @ (v + drift) * alive
+    faulty = machine("lane:0:2", *others, topology="grid:1", format="int16")
+    if not others:
+        faulty.compile(model, x, output=(model := tmp_path / "stored.nmx"))
+    result = faulty.run(model, x)
+    assert list(result.result["fixed_point"]["zero_points"]) == ["v"]
+    assert np.abs(result.outputs["y"] - expected).max() < 2e-3
 
 
 def test_a_silent_node_gives_zeros_from_its_time_on():

@@ -173,6 +173,35 @@ def test_weights_come_from_a_file_beside_the_machine_file(tmp_path):
     assert np.abs(y - by_hand(layers)).max() < 2e-5
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Bias,w10,w2\n5,3,2", 2 * 10 + 3 * 100 + 5),
+        (",W2,bias,W1\n0,3,5,2", 2 * 10 + 3 * 100 + 5),
+        ("threshold;b;a\n5;2;3", 2 * 10 + 3 * 100 + 5),
+        ("b,length,width\n5,2,3", 2 * 10 + 3 * 100 + 5),
+        ("x1,x0,t\n3,2,5", 2 * 10 + 3 * 100 + 5),
+        ("x1,x0\n3,2", 2 * 10 + 3 * 100 + 1),
+    ],
+)
+def test_the_header_of_a_file_of_weights_orders_its_columns(tmp_path, text, expected):
+    (path := tmp_path / "w.csv").write_text(text)
+    faulty = machine(["weights:1:0=0,0,1", f"weights:1={path}"])
+    assert faulty.run("mlp", [[10, 100]], {"layers": "2,1"}).outputs["y"] == expected
+
+
+def test_a_column_that_is_neither_a_weight_nor_the_bias_is_refused(tmp_path):
+    (path := tmp_path / "w.csv").write_text("neuron,w1,w2\n0,2,3")
+    with pytest.raises(nm.InputError, match="the column 'neuron' is not named like the weights"):
+        machine([f"weights:1={path}"]).run("mlp", params={"layers": "2,1"})
+
+
+def test_a_threshold_network_refuses_columns_that_are_out_of_order(tmp_path):
+    (path := tmp_path / "w.csv").write_text("threshold,w1,w2\n1.5,1,1")
+    with pytest.raises(nm.InputError, match="and then the threshold: w1, w2, threshold"):
+        machine([]).run("stuck-at", {"layer1": path})
+
+
 def test_a_file_of_weights_is_never_overwritten(tmp_path):
     np.savez(path := tmp_path / "w.npz", np.ones((4, 12)))
     with pytest.raises(nm.InputError, match="uses that file"):
@@ -253,12 +282,14 @@ def test_what_has_no_layers_or_no_values_refuses(tmp_path):
 
     machine().compile(MODEL, mapping="data", output=tmp_path / "stored.nmx")
     faulty = machine(["neuron:1:0"])
-    for program in ("ring", generator, tmp_path / "stored.nmx"):
-        with pytest.raises(nm.InputError, match="the fault 'neuron:1:0' applies to running ONNX"):
+    for program in ("ring", generator):
+        with pytest.raises(nm.InputError, match=r"'neuron:1:0': .* no layers .* lane:NODE:LANE"):
             faulty.run(program)
+    with pytest.raises(nm.InputError, match="no longer knows its neurons; run the model itself"):
+        faulty.run(tmp_path / "stored.nmx")
     with pytest.raises(nm.InputError, match="cannot keep faults of neurons"):
         faulty.compile(MODEL, mapping="data", output=tmp_path / "faulty.nmx")
-    with pytest.raises(nm.InputError, match="applies to running"):
+    with pytest.raises(nm.InputError, match=r"train with -o FILE\.onnx, and give them to `run`"):
         faulty.train(MODEL, SAMPLES, np.zeros(len(SAMPLES), int))
     for spec in ("neuron:1:0", "lane:0:0", "bits:3"):
         with pytest.raises(nm.InputError, match="--timing-only computes no values for the fault"):

@@ -13,6 +13,7 @@ from neuromachine.machine import Settings
 from neuromachine.machine.fault import Fault
 from neuromachine.machine.faults import faults_of
 from neuromachine.simulation import simulate
+from neuromachine.simulation.blame import PATIENCE
 from neuromachine.simulation.ranks import SOLO
 
 from ..checking import accuracy
@@ -21,8 +22,6 @@ from .sites import Sites, find_sites
 
 if TYPE_CHECKING:
     from neuromachine.compiler.patching import Patcher
-
-_PATIENCE = 20  # Times the healthy run's length, after which a faulty one counts as hung.
 
 
 class Trial(NamedTuple):
@@ -87,7 +86,7 @@ class Bench:
             seed=job.seed,
             timing_only=is_timed and "mapping" in self.image.notes,  # No model steers by values.
             patches=self._patcher.patches(job) if self._patcher else {},
-            max_time_ps=None if is_timed or not self.healthy_ps else _PATIENCE * self.healthy_ps,
+            max_time_ps=None if is_timed or not self.healthy_ps else PATIENCE * self.healthy_ps,
             ranks=SOLO,
         )
         if is_timed:

@@ -74,6 +74,8 @@ class Design:
             )
         if rank is None:
             rank = [each for each in get_args(Ranking) if size_of(each.removesuffix("s"))]
+        if options["stuck_at"] and kind not in ("neuron", "input") and "neurons" not in rank:
+            raise InputError(f"--stuck-at is for neurons and inputs, and not for a {kind}")
         counts = options["counts"] or _usual_counts(size_of(kind), options["exhaustive"])
         if max(counts) > size_of(kind):
             raise InputError(

@@ -29,11 +29,13 @@ def quantise(network: Network, job: Job) -> Network:
     network = fuse_curves(network, ranges)
 
     storage = Storage(network, number_format, ranges, masked)
-    fixed = Lowering(number_format, storage).lower(network)
+    lowering = Lowering(number_format, storage)
+    fixed = lowering.lower(network)
     summary = {
         "format": number_format.dtype,
         "calibrated_on": samples.origin,
         "samples": samples.count,
         "scales": storage.scales,
+        "zero_points": lowering.zero_points,
     }
     return replace(fixed, notes={**network.notes, "fixed_point": summary})

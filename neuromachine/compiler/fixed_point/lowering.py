@@ -1,5 +1,6 @@
 """Turns each kind of primitive into integer ones, and stores each result at its width."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
@@ -39,6 +40,13 @@ class Lowering:
     def __init__(self, number_format: Format, storage: Storage) -> None:
         self._format, self._storage = number_format, storage
         self._program, self._weights = Program(), Weights(number_format)
+        self._zeros = defaultdict[str, set[int]](set)
+
+    @property
+    def zero_points(self) -> dict[str, int]:
+        """That of each product's input, by the name of its weights, if it has one throughout."""
+        agreed = {name: min(zeros) for name, zeros in self._zeros.items() if len(zeros) == 1}
+        return {name: zero for name, zero in agreed.items() if zero}
 
     def lower(self, network: Network) -> Network:
         storage = self._storage
@@ -83,6 +91,8 @@ class Lowering:
                 factor, own = self._weights.of_product(access, primitive)
             factors.append(factor)
             scale = scale * own
+        for weights in (each.tensor for each in factors if each.tensor.value is not None):
+            self._zeros[weights.name].add(round(zero))
         dtype = accumulator(_terms(primitive), *(factor.tensor.dtype for factor in factors))
         offset = -round(zero) * _weight_sums(factors, primitive) * scale if zero else np.zeros(())
         self._produce(primitive, factors, dtype, scale, offset)
