@@ -169,7 +169,7 @@ class Outflow:
 
 class Recorder:
     is_plain: bool
-    def halt_nodes(self, engine: Engine) -> None: ...
+    def halt_nodes(self, engine: Engine, end_ps: int) -> None: ...
 
 def deal_tracks(
     engine: Engine, log_descriptor: int, tape: Outflow, link_sources: _Column

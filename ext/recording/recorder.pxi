@@ -146,19 +146,30 @@ cdef class Recorder:
         self.paused_ps[node.id] += wait_ps
         if message.purpose == ACKNOWLEDGEMENT:
             return self.work(node, OP_SEND, wait_ps, name, wait_ps) if wait_ps else 0
-        cdef int64_t time_ps = wait_ps + (self.message_ps if node.id != HOST else 0)
-        return self.work(node, OP_RECEIVE, time_ps, name, wait_ps)
+        return self.work(node, OP_RECEIVE, self.receiving_ps(node) + wait_ps, name, wait_ps)
 
-    def halt_nodes(self, Engine engine):
-        """End the log."""
+    def halt_nodes(self, Engine engine, int64_t end_ps):
+        """End the log. If the run has failed, what its nodes wait for lasts beyond its end."""
         cdef Node* node
         cdef int32_t number
         for number in engine.members:
             node = &engine.nodes.table[number]
-            if node.booted:
-                self.sleep(node, node.clock)
+            if node.state == RECEIVING or node.state == AWAITING_ACKNOWLEDGEMENT:
+                self.wait_in_vain(node, end_ps + 1)
+            elif node.booted:
+                self.sleep(node, end_ps if node.state == RUNNING else node.clock)
                 self.work(node, OP_HALT, 0, 0, 0)
         self.log.flush()
+
+    cdef int wait_in_vain(self, const Node* node, int64_t until) except -1:
+        cdef int64_t wait_ps = max(until - self.busy_until(node), 0)
+        self.paused_ps[node.id] += wait_ps
+        if node.state == AWAITING_ACKNOWLEDGEMENT:
+            return self.work(node, OP_SEND, wait_ps, 0, wait_ps)
+        return self.work(node, OP_RECEIVE, self.receiving_ps(node) + wait_ps, 0, wait_ps)
+
+    cdef inline int64_t receiving_ps(self, const Node* node) noexcept:
+        return self.message_ps if node.id != HOST else 0
 
 
 cdef inline bint is_sending(const Record* work) noexcept:

@@ -97,7 +97,9 @@ class Build:
 
     @property
     def files(self) -> list[FilePath]:
+        """All that may name a file to read, parameters included."""
         sources = [self.given, *by_name(self.inputs).values(), *by_name(self.calibrate).values()]
+        sources += (self.params or {}).values()
         return [source for source in sources if is_path(source)] + fault_paths(self.settings)
 
     def node_function(self, script: Script | None) -> Callable[..., Any]:

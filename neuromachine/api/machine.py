@@ -16,6 +16,7 @@ from neuromachine.isa.image import Image
 from neuromachine.machine import Settings, Topology, load_settings, preset_names
 from neuromachine.machine.damage import Damage
 from neuromachine.machine.faults import refuse_value_faults
+from neuromachine.machine.files import machine_files
 from neuromachine.machine.links import is_edge_file
 from neuromachine.machine.values import parse_time_ps
 from neuromachine.simulation import Node, NodeHandle, Progress
@@ -40,7 +41,8 @@ if TYPE_CHECKING:
 class Machine:
     """A preset or a `.toml` file, with another topology or with settings changed by dotted key.
 
-    `faults` are specs such as `"link:3-4@20us"`, which add to those of the file.
+    `faults` are specs such as `"link:3-4@20us"`, which add to those of the file. `files` are
+    those that the machine was read from, which no output may replace.
     """
 
     def __init__(
@@ -54,13 +56,13 @@ class Machine:
         has_edge_file = is_edge_file(str(overrides.get("topology", "")))
         readers = SOLO if machine in preset_names() and not has_edge_file else world()
         self.settings: Settings = readers.share(lambda: load_settings(machine, overrides, faults))
-        self._files: tuple[object, ...] = (machine, overrides.get("topology"))
+        self.files = [*readers.share(lambda: machine_files(machine)), overrides.get("topology")]
 
     @classmethod
     def of(cls, settings: Settings) -> "Machine":
         """The machine of settings that have been read already, such as a result's."""
         machine = cls.__new__(cls)
-        machine.settings, machine._files = settings, ()
+        machine.settings, machine.files = settings, []
         return machine
 
     def __repr__(self) -> str:
@@ -108,17 +110,17 @@ class Machine:
         attach = debug and _attachment(debug)
         max_time_ps = None if max_time is None else parse_time_ps("--max-time", max_time)
         build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
-        page = PageFile(html, [*self._files, *build.files, labels, output])
+        keep = [*self.files, *build.files, labels, output]
+        page, recording = PageFile(html, keep), Recording(self.settings, [*keep, html], **record)
         run = Run(build, timing_only, labels, check, output)
-        recording = Recording([*self._files, *build.files, labels, output, html], **record)
         runs_on_nodes, script = ranks.share(run.prepare)
         generators = {}
         if runs_on_nodes:
             main = ranks.together(lambda: build.node_function(None if ranks.is_first else script))
             generators = dict.fromkeys(Damage(self.settings).living.tolist(), main)
         image, fed = run.image_and_inputs if ranks.is_first else (None, {})
-        result = simulation.simulate(
-            self.settings,
+        result = recording.of(
+            simulation.simulate,
             image,
             inputs=fed,
             seed=checked_seed(seed),
@@ -130,9 +132,7 @@ class Machine:
             debug=attach,
             max_time_ps=max_time_ps,
             progress=progress,
-            tape=recording.tape,
         )
-        result = recording.conclude(result)
         figures, request = ranks.share(lambda: (run.conclude(result), run.request()))
         result = replace(result, result=result.result | figures)
         return page.written(_completed(result, request, started))
@@ -166,20 +166,18 @@ class Machine:
 
         started, ranks = time.perf_counter(), world()
         build = Build(self.settings, model, inputs, params, mapping, seed)
-        page = PageFile(html, [*self._files, *build.files, labels, output])
+        keep = [*self.files, *build.files, labels, output]
+        page, recording = PageFile(html, keep), Recording(self.settings, [*keep, html], **record)
         training = Training(build, labels, loss, epochs, batch, rate, momentum, shuffle, output)
-        recording = Recording([*self._files, *build.files, labels, output, html], **record)
         ranks.share(training.prepare)
         image, fed = training.image_and_inputs if ranks.is_first else (None, {})
-        result = simulation.simulate(
-            self.settings,
+        result = recording.of(
+            simulation.simulate,
             image,
             inputs=fed,
             seed=checked_seed(seed),
             progress=progress,
-            tape=recording.tape,
         )
-        result = recording.conclude(result)
         figures, request = ranks.share(lambda: (training.conclude(result), training.request()))
         result = replace(result, result=result.result | figures)
         return page.written(_completed(result, request, started))
@@ -218,7 +216,7 @@ class Machine:
             rank=rank,
         )
         build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
-        return Conductor(build, labels, options, csv, html, self._files, progress).conduct(jobs)
+        return Conductor(build, labels, options, csv, html, self.files, progress).conduct(jobs)
 
     def compile(
         self,
@@ -253,21 +251,18 @@ class Machine:
         """
         started, load = time.perf_counter(), parse_loads(load)
         refuse_value_faults(self.settings, "traffic")
-        page = PageFile(html, self._files)
+        page = PageFile(html, self.files)
         run: dict[str, Any] = {"size_bytes": bytes, "messages": messages, "progress": progress}
         run["seed"] = checked_seed(seed)
-        recording = Recording([*self._files, html], **record)
+        recording = Recording(self.settings, [*self.files, html], **record)
         if isinstance(load, list):
-            if recording.tape:
+            if recording.is_wanted:
                 raise InputError(
                     "a curve has many runs, and only one can be recorded: give one load"
                 )
             result = simulation.run_curve(self.settings, pattern, loads=load, **run)
         else:
-            result = simulation.run_pattern(
-                self.settings, pattern, load=load, tape=recording.tape, **run
-            )
-            result = recording.conclude(result)
+            result = recording.of(simulation.run_pattern, pattern, load=load, **run)
         options = {"pattern": pattern, "load": load, "bytes": bytes, "messages": messages}
         return page.written(_completed(result, {"command": "traffic", **options}, started))
 
@@ -287,22 +282,21 @@ class Machine:
         """
         started, ranks = time.perf_counter(), world()
         refuse_value_faults(self.settings, "traffic")
-        page = PageFile(html, [*self._files, messages, deliveries])
-        recording = Recording([*self._files, messages, deliveries, html], **record)
+        keep = [*self.files, messages, deliveries]
+        page, recording = PageFile(html, keep), Recording(self.settings, [*keep, html], **record)
         read: list[Messages] = []  # The rows' text stays on the first rank.
 
         def prepare() -> tuple[Any, ...]:
             if deliveries is not None:
-                check_writable(deliveries, keep=[messages])
+                check_writable(deliveries, keep=[*self.files, messages])
             read.append(read_messages(messages, self.topology.count, self.topology.networks))
             rows = read[0]
             return rows.time_ps, rows.source, rows.target, rows.size_bytes, rows.network
 
         seed = checked_seed(seed)
-        result = simulation.replay(
-            self.settings, *ranks.share(prepare), seed=seed, progress=progress, tape=recording.tape
+        result = recording.of(
+            simulation.replay, *ranks.share(prepare), seed=seed, progress=progress
         )
-        result = recording.conclude(result)
         if deliveries is not None and (delivered_ps := result.delivered_ps) is not None:
             ranks.share(lambda: write_deliveries(deliveries, read[0], delivered_ps))
         origin = str(messages) if is_path(messages) else "rows"

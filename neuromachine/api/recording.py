@@ -1,14 +1,17 @@
 """What is done before and after a run that is recorded."""
 
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypedDict
 
 from msgspec.structs import replace
 
-from neuromachine.errors import InputError
+from neuromachine.errors import InputError, MachineError
 from neuromachine.ext.engine import NEVER
 from neuromachine.files.access import FilePath, check_writable
+from neuromachine.machine import Settings
 from neuromachine.machine.values import parse_time_ps
+from neuromachine.report.text import printable
 from neuromachine.simulation.ranks import world
 from neuromachine.simulation.result import CriticalPath, Result
 from neuromachine.simulation.tape import Tape
@@ -24,7 +27,7 @@ class RecordingOptions(TypedDict, total=False):
 
 
 class Recording:
-    """Checks what is asked for, against the files to `keep`. `tape` is `None` if that is nothing.
+    """Checks what is asked for, against the files to `keep`.
 
     `trace` names a file for Perfetto, and `trace_window` the times to show, as in `"1us:5us"`.
     A trace brings the `critical_path` with it. `messages_csv` names a file for a replay.
@@ -32,7 +35,8 @@ class Recording:
 
     def __init__(
         self,
-        keep: Sequence[object] = (),
+        settings: Settings,
+        keep: Sequence[object],
         /,
         trace: FilePath | None = None,
         trace_window: str | None = None,
@@ -41,19 +45,24 @@ class Recording:
     ) -> None:
         if trace is None and trace_window is not None:
             raise InputError("--trace-window limits the timeline of --trace, which is missing")
-        self._trace, self._messages_csv = trace, messages_csv
+        self._settings, self._trace, self._messages_csv = settings, trace, messages_csv
         self._window = _parse_window(":" if trace_window is None else trace_window)
         self._wants_path = critical_path or trace is not None
-        self.tape: Tape | None = None
-        if self._wants_path or messages_csv is not None:
+        self.is_wanted = self._wants_path or messages_csv is not None
+        if self.is_wanted:
             world().share(lambda: self._check_files(keep))
-            self.tape = world().together(Tape)
 
-    def conclude(self, result: Result) -> Result:
-        """Write the files, and add the critical path to the result."""
-        if (tape := self.tape) is None:
-            return result
-        return replace(result, critical_path=world().share(lambda: self._export(tape, result)))
+    def of(self, simulate: Callable[..., Result], /, *arguments: Any, **options: Any) -> Result:
+        """Simulate on this machine, write the files, and add the critical path to the result."""
+        if not self.is_wanted:
+            return simulate(self._settings, *arguments, **options)
+        tape = world().together(Tape)
+        try:
+            result = simulate(self._settings, *arguments, **options, tape=tape)
+        except MachineError as error:
+            world().share(partial(self._export_failed, tape, error))
+            raise
+        return replace(result, critical_path=world().share(lambda: self._export(tape)))
 
     def _check_files(self, keep: Sequence[object]) -> None:
         if self._trace is not None:
@@ -61,18 +70,29 @@ class Recording:
         if self._messages_csv is not None:
             check_writable(self._messages_csv, keep=keep)
 
-    def _export(self, tape: Tape, result: Result) -> CriticalPath | None:
+    def _export(self, tape: Tape) -> CriticalPath | None:
         from neuromachine.report.trace import write_messages, write_trace
         from neuromachine.simulation.critical_path import find_critical_path
 
+        topology = self._settings.fabric
         if self._messages_csv is not None:
-            write_messages(self._messages_csv, tape, result)
+            write_messages(self._messages_csv, tape, topology)
         if not self._wants_path:
             return None
-        path, steps = find_critical_path(tape, result)
+        path, steps = find_critical_path(tape, self._settings)
         if self._trace is not None:
-            write_trace(self._trace, tape, result, steps, self._window)
+            write_trace(self._trace, tape, topology.label, topology, self._window, steps)
         return path
+
+    def _export_failed(self, tape: Tape, error: MachineError) -> None:
+        """The timeline up to the failure. A list of only some messages would mislead a replay."""
+        from neuromachine.report.trace import write_trace
+
+        if self._trace is None or tape.failed_ps is None:
+            return
+        topology, (start_ps, end_ps) = self._settings.fabric, self._window
+        title = printable(f"{topology.label}, failed: {error}".partition("\n")[0])
+        write_trace(self._trace, tape, title, topology, (start_ps, min(end_ps, tape.failed_ps)))
 
 
 def _parse_window(text: str) -> tuple[int, int]:

@@ -190,7 +190,7 @@ def take_machine(options: dict[str, Any], *files: str | None) -> tuple[Machine, 
     machine = Machine(
         *(options.pop(name) for name in ("machine", "topology", "settings", "faults"))
     )
-    return machine, Output(json, [*others, *fault_paths(machine.settings)])
+    return machine, Output(json, [*others, *machine.files, *fault_paths(machine.settings)])
 
 
 def _simulate(method: Callable[..., Result], options: dict[str, Any]) -> None:

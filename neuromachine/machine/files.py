@@ -117,6 +117,14 @@ def read_machine(machine: FilePath) -> dict[str, Any]:
         raise InputError(f"{machine}: {error}") from None
 
 
+def machine_files(machine: FilePath) -> list[FilePath]:
+    """A machine's own file, and the file of edges that it names."""
+    if machine in preset_names():
+        return []
+    topology = read_machine(machine)["topology"]
+    return [machine, topology] if is_edge_file(topology) else [machine]
+
+
 def _parsed(text: str) -> dict[str, Any]:
     try:
         pairs = list(_flattened(tomllib.loads(text)))

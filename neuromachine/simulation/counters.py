@@ -81,7 +81,7 @@ def measure(
         simulator = after(loading.simulate_s, simulator)
     unit = engine.requests.unit
     if tape:
-        tape.collect(part, load_ps, time_ps)
+        tape.collect(part, time_ps)
     return Result(
         machine=settings,
         seed=part.seed,

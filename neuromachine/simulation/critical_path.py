@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from neuromachine.ext.engine import PathFinder, Reader, Role
+from neuromachine.machine import Settings
 
-from .result import CriticalPath, PathLayer, PathLink, Result
+from .result import CriticalPath, PathLayer, PathLink
 from .tape import END, LATENCY, NODE, ROLE, TARGET, Phase, Tape
 
 
@@ -53,31 +54,21 @@ class Bookmarks:
         return [self._phase.read(track) for track in self._by_target[first:end]]
 
 
-def account_names(result: Result) -> list[str]:
-    """What time is put down to. The engine's accounts, and then one for loading."""
-    return ["(host)", "(no layer)", *(layer.name for layer in result.layers), "(loading)"]
-
-
-def io_account(tape: Tape, phase: Phase, names: list[str]) -> int:
-    """The host's traffic has an account of its own until solving begins."""
-    return 0 if phase is tape.phases[-1] else len(names) - 1
-
-
-def find_critical_path(tape: Tape, result: Result) -> tuple[CriticalPath, Reader]:
+def find_critical_path(tape: Tape, settings: Settings) -> tuple[CriticalPath, Reader]:
     """Its times by layer and link, and the track of its steps."""
-    names = account_names(result)
-    finder = PathFinder(tape.out, result.machine, len(names), tape.is_plain)
+    names = tape.accounts
+    finder = PathFinder(tape.out, settings, len(names), tape.is_plain)
     by_link: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
     for phase in reversed(tape.phases):
         if phase.end_ps == phase.start_ps:
             continue
-        marks, account = Bookmarks(phase), io_account(tape, phase, names)
-        finder.follow(marks, phase.end_ps, marks.last(), account)
+        marks = Bookmarks(phase)
+        finder.follow(marks, phase.end_ps, marks.last(), tape.io_account(phase))
         for link in marks.links():
-            if phase is tape.phases[-1]:
-                by_link[link.node, link.target][:3] = link.on_path
-            else:
+            if phase.is_loading:
                 by_link[link.node, link.target][3] = sum(link.on_path)
+            else:
+                by_link[link.node, link.target][:3] = link.on_path
     steps = finder.finish()
     tape.out.flush()
     layers = [

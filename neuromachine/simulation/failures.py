@@ -3,7 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from neuromachine.errors import DeadlockError, FaultError, InputError, TimeLimitError, TrapError
+from neuromachine.errors import (
+    DeadlockError,
+    FaultError,
+    InputError,
+    MachineError,
+    TimeLimitError,
+    TrapError,
+)
 from neuromachine.ext.engine import BY_FAULT, CLOCK_ENDS, NEEDS_VALUES, NEVER
 from neuromachine.isa.encoding import decode
 from neuromachine.isa.image import Section
@@ -13,6 +20,7 @@ from neuromachine.machine.graph import named
 from .blame import ROUND_DEAD_NODES
 from .lives import Failure, Lives, waiting_place
 from .part import Part
+from .tape import Tape
 
 _MOST_LINES = 16
 
@@ -37,8 +45,33 @@ class Wait(NamedTuple):
         return f"{_name(self.node)}, {self.place}: waits {self.reason}"
 
 
-def raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Section | None]) -> None:
-    """Raise the same error on every rank, if the run failed on any."""
+def raise_if_failed(
+    part: Part, lives: Lives, section_of: Callable[[int], Section | None], tape: Tape | None = None
+) -> None:
+    """Raise the same error on every rank, if the run failed on any. That ends a `tape`."""
+    try:
+        _raise_if_failed(part, lives, section_of)
+    except MachineError as error:
+        if tape:
+            tape.cut(part, _failed_ps(part, lives, error))
+        raise
+
+
+def _failed_ps(part: Part, lives: Lives, error: MachineError) -> int:
+    if isinstance(error, TimeLimitError):
+        return part.engine.interpreter.max_time_ps
+    if isinstance(error, DeadlockError):
+        return _end_ps(part, lives)
+    return min(part.ranks.gather(lives.failure.time_ps if lives.failure else NEVER))
+
+
+def _end_ps(part: Part, lives: Lives) -> int:
+    engine = part.engine
+    clock_ps = int(engine.nodes.counts()[:, 1].max(initial=lives.now))
+    return max(part.ranks.gather(max(clock_ps, engine.fabric.last_delivery_ps)))
+
+
+def _raise_if_failed(part: Part, lives: Lives, section_of: Callable[[int], Section | None]) -> None:
     failure = lives.failure
     _check_deaths(part, lives)
     if trap := part.engine.nodes.trap:
@@ -73,9 +106,7 @@ def _check_deaths(part: Part, lives: Lives) -> None:
     """Look at the nodes that died before the end of the run."""
     engine = part.engine
     if engine.damage:
-        clock_ps = int(engine.nodes.counts()[:, 1].max(initial=lives.now))
-        end_ps = max(part.ranks.gather(max(clock_ps, engine.fabric.last_delivery_ps)))
-        engine.damage.check_deaths(min(end_ps, engine.interpreter.max_time_ps + 1))
+        engine.damage.check_deaths(min(_end_ps(part, lives), engine.interpreter.max_time_ps + 1))
 
 
 def overtime(max_time_ps: int, state: str) -> TimeLimitError:

@@ -36,7 +36,7 @@ def simulate_loading(
     if damage := part.wiring.damage:
         damage.check_reached(np.unique(np.concatenate([nodes for _, nodes in blocks])))
     if tape:
-        tape.attach(part)
+        tape.attach(part, is_loading=True)
     forest = Forest(settings.fabric, part.wiring)
     sends = [
         (target, size, len(nodes) > 1)
@@ -48,7 +48,7 @@ def simulate_loading(
         part.engine.fabric.send_block(*send)
     driver = Driver(part, report)
     driver.run(driver.until_quiet())
-    raise_if_failed(part, driver.lives, assignment.section_of)
+    raise_if_failed(part, driver.lives, assignment.section_of, tape)
     return Loading.of(measure(part, driver, started=started, tape=tape))
 
 

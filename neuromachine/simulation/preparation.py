@@ -67,8 +67,12 @@ class Preparation:
         self.whole = Assignment(self.image, settings.fabric, replaced, Damage(settings).dead)
         check_segments(self.whole, settings, self.ranks.count, timing_only)
         self.host = self.new_host(timing_only)
+        if self.tape:
+            self.tape.layers = self.image.layers
         self.loading = simulate_loading(settings, self.whole, self.seed, self.reporter(), self.tape)
         load_ps = self.loading.time_ps if self.loading else 0
         if self.max_time_ps is not None and load_ps > self.max_time_ps:
+            if self.tape:
+                self.tape.failed_ps = self.max_time_ps
             raise overtime(self.max_time_ps, f"loading alone takes {load_ps:,} ps")
         return self.host.samples, load_ps, self.image.layers

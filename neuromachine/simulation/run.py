@@ -109,7 +109,7 @@ def simulate(
         driver.run(solve())
         if debug:
             debug(part, driver, assignment)
-        raise_if_failed(part, driver.lives, assignment.section_of)
+        raise_if_failed(part, driver.lives, assignment.section_of, tape)
 
     returned = {n: value for own in ranks.collect(driver.lives.returns) for n, value in own.items()}
     result = measure(

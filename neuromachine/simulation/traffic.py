@@ -162,7 +162,7 @@ def _run(
     driver = Driver(part, report, least_bytes=int(last_payloads.min()))
     driver.run(driver.until_quiet())
     with naming_faults(part.settings):
-        raise_if_failed(part, driver.lives, lambda node: None)
+        raise_if_failed(part, driver.lives, lambda node: None, tape)
     return measure(part, driver, started=started, tape=tape)
 
 

@@ -255,3 +255,22 @@ def test_bad_options_are_refused_before_anything_is_written(
 def test_a_curve_is_not_recorded():
     with pytest.raises(nm.InputError, match="give one load"):
         nm.Machine().traffic(load=[0.1, 0.2], critical_path=True)
+
+
+@pytest.mark.parametrize("option", ["--messages-csv", "--html", "--json", "--deliveries"])
+def test_the_edges_that_a_machine_file_names_are_not_replaced(option, tmp_path):
+    (tmp_path / "mine.toml").write_text('topology = "edges.csv"')
+    (tmp_path / "edges.csv").write_text("0,1\n")
+    (tmp_path / "rows.csv").write_text("0,0,1,8\n")
+    replay = ("traffic", "--replay", tmp_path / "rows.csv", "--machine", tmp_path / "mine.toml")
+    assert "uses that file" in run_command(*replay, option, tmp_path / "edges.csv").stderr
+    assert (tmp_path / "edges.csv").read_text() == "0,1\n"
+
+
+def test_a_file_that_a_parameter_names_is_not_replaced(tmp_path):
+    def program(node, *, table: Path):
+        yield node.work(len(table.read_text()))
+
+    (table := tmp_path / "table.csv").write_text("1,2\n")
+    with pytest.raises(nm.InputError, match="uses that file"):
+        nm.Machine().run(program, params={"table": str(table)}, messages_csv=table)
