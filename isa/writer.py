@@ -1,5 +1,6 @@
 """Writing one section, instruction by instruction. The assembler and the builder both use it."""
 
+from array import array
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,7 +36,7 @@ class SectionWriter:
         self.segments: list[Segment] = []
         self.place = ""
         self.layer = ""
-        self._words: list[int] = []
+        self._words = array("q")
         self._places: list[str] = []
         self._layers: list[str] = []
         self._jumps: list[tuple[int, Label]] = []
@@ -75,7 +76,10 @@ class SectionWriter:
 
     def append(self, mnemonic: str, operands: Sequence[Operand | EncodedView], layer: str) -> None:
         """Append an instruction just as it is given."""
-        self._words += encode(mnemonic, operands)
+        try:
+            self._words.fromlist(encode(mnemonic, operands))
+        except OverflowError:
+            raise InputError("an offset, extent or stride does not fit 64 bits") from None
         self._places.append(self.place)
         self._layers.append(layer)
         self._last_mnemonic = mnemonic
@@ -95,9 +99,6 @@ class SectionWriter:
             if label.position is None:
                 raise InputError(f"label {label.name!r} is not defined")
             self._words[word] = label.position
-        try:
-            code = np.array(self._words, np.int64)
-        except OverflowError:
-            raise InputError("an offset, extent or stride does not fit 64 bits") from None
+        code = np.array(self._words, np.int64)
         places, layers = tuple(self._places), tuple(self._layers)
         return Section(self.nodes, code, tuple(self.segments), places, layers)

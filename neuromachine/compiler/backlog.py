@@ -37,7 +37,8 @@ def backlog(exchanges: Sequence[Exchange], slot_count: int) -> Backlog:
 def _unread(exchanges: Sequence[Exchange], slot_count: int) -> Backlog:
     """Exchanges count from 1. A message waits from its sender's last news of the receiver on."""
     size = slot_count + 1  # The last row and column are the host's.
-    news = np.zeros((size, size), np.int32) if slot_count <= _MOST_SLOTS_TRACED else None
+    narrowest = np.min_scalar_type(len(exchanges))
+    news = np.zeros((size, size), narrowest) if slot_count <= _MOST_SLOTS_TRACED else None
     changes = np.zeros((len(exchanges) + 2, size), np.int64)
     for number, (senders, receivers, sizes) in enumerate(exchanges, 1):
         since = np.zeros_like(senders) if news is None else news[senders, receivers]

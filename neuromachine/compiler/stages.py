@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from .costs import Costs
+from .costs import Costs, Times
 from .primitives import Contract, Primitive
 
 _ABOUT_AS_QUICK = 1.05
@@ -44,17 +44,28 @@ def assign_stages(primitives: Sequence[Primitive], count: int, costs: Costs) -> 
 
 def balance(times: Sequence[float], count: int) -> list[int]:
     """Number the items by runs, `count` of them and none empty, with the least greatest sum."""
-    ends = np.concatenate([[0], np.cumsum(times)])
-    positions = np.arange(len(ends))
-    run_time = np.where(positions[:, None] < positions, ends - ends[:, None], np.inf)
-    # After each turn, slowest[j] is the best for the first j items in one more run.
-    slowest, cuts = run_time[0], []
-    for _ in range(count - 1):
-        options = np.maximum(slowest[:, None], run_time)
-        cuts.append(options.argmin(axis=0))
-        slowest = options.min(axis=0)
+    ends = np.concatenate([[0.0], np.cumsum(times)])
+    # slowest[r][j] is the best for the first r + 1 + j items in r + 1 runs.
+    spare = len(times) - count + 1
+    slowest = [ends[1 : 1 + spare]]
+    for runs in range(1, count - 1):
+        slowest.append(_with_one_more_run(slowest[-1], ends[runs : runs + spare + 1]))
     stages, stop = np.zeros(len(times), np.int64), len(times)
-    for cut in reversed(cuts):
-        stop = cut[stop]
+    for runs in reversed(range(1, count)):
+        options = np.maximum(slowest[runs - 1][: stop - runs], ends[stop] - ends[runs:stop])
+        stop = runs + int(options.argmin())
         stages[stop:] += 1
     return list(stages.tolist())
+
+
+def _with_one_more_run(slowest: Times, ends: Times) -> Times:
+    """A later cut slows the earlier runs and quickens the last, so the best is where they cross."""
+    starts, stops = ends[:-1], ends[1:]
+    latest = np.arange(len(stops))
+    cut = np.zeros_like(latest)
+    for bit in reversed(range(len(stops).bit_length())):
+        later = np.minimum(cut + (1 << bit), latest)
+        cut = np.where(slowest[later] < stops - starts[later], later, cut)
+    cuts = np.array([cut, np.minimum(cut + 1, latest)])
+    best: Times = np.maximum(slowest[cuts], stops - starts[cuts]).min(axis=0)
+    return best
