@@ -152,13 +152,19 @@ ctypedef fused product_t:
     int128_t
 
 
+cdef inline product_t _rounding(product_t x, int64_t shift) noexcept:
+    return (<product_t>1 << (shift - 1)) - 1 + ((x >> shift) & 1)
+
+
 cdef inline product_t shifted_right(product_t x, int64_t shift) noexcept:
     """x / 2^shift to the nearest integer, ties to even, for a shift of at least 1."""
-    return (x + ((<product_t>1 << (shift - 1)) - 1) + ((x >> shift) & 1)) >> shift
+    return (x + _rounding[product_t](x, shift)) >> shift
 
 
 cdef inline int128_t integer_shifted(int128_t x, int64_t shift) noexcept:
     """x / 2^shift, rounded; or, if that is beyond 2^66, some number that saturates as it would."""
+    if 0 < shift < 63:  # The usual case, whose rounding needs only the low half.
+        return (x + _rounding[int64_t](<int64_t>x, shift)) >> (shift & 63)
     if shift > 0:
         return shifted_right(x, min(shift, 127))
     cdef int64_t left = -max(shift, -66)

@@ -18,6 +18,7 @@ from support.networks import (
 )
 
 from neuromachine.compiler import MAPPINGS
+from neuromachine.compiler.partition import Partitioner
 from neuromachine.compiler.primitives import Contract, Copy, Index, Network, Reduce, Tensor
 from neuromachine.errors import InputError
 from neuromachine.simulation import simulate
@@ -205,3 +206,15 @@ def test_the_back_end_does_not_import_onnx():
     check = "import sys, neuromachine.compiler; sys.exit('onnx' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", check], timeout=60).returncode == 0
+
+
+def test_a_repeated_block_is_split_as_if_it_were_new(monkeypatch):
+    network, given = dense_network(*[256] * 5), rows(1, 256)
+    settings = machine("torus:4x4")
+    remembered = compiled(network, settings, "tensor", given)
+    monkeypatch.setattr(Partitioner, "situation", lambda self, primitive: object())
+    fresh = compiled(network, settings, "tensor", given)
+    assert "partial sums" in fresh.notes["plan"][-2]["split"]
+    assert remembered.notes == fresh.notes
+    for one, other in zip(remembered.sections, fresh.sections, strict=True):
+        np.testing.assert_array_equal(one.code, other.code)

@@ -274,3 +274,13 @@ def test_a_result_may_overlap_a_source_of_another_type():
     x = memory.view(np.int8)[:3000]
     x[:] = np.arange(3000) % 100
     assert_stores("lane.add", [memory, x, 1], x + 1)
+
+
+@pytest.mark.parametrize("target", ELEMENT_TYPES)
+@pytest.mark.parametrize("source", ["float32", "int16", "int32", "int64"])
+def test_one_large_value_among_small_ones(source, target):
+    edges = [(1 << bits) + step for bits in (7, 15, 22, 23, 31, 51, 52) for step in (-1, 0, 1)]
+    for value in (*edges, *(-each for each in edges)):
+        x = np.where(np.arange(40) == 5, value, np.arange(40)).astype(source)
+        y = np.zeros(40, target)
+        assert_stores("copy", [y, x], x)

@@ -102,6 +102,25 @@ def test_a_backlog_can_be_read_in_any_order(seed):
     assert run(program).returns[1] == [next(sent[tag]) for tag in order]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_one_source_may_lag_behind_others_that_are_read_in_turn(seed):
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(np.repeat([1, 2, 3], 60)).tolist()
+    order.sort(key=lambda source: source == 1 and rng.random() < 0.7)
+
+    def program(node):
+        numbers = []
+        for source in order:
+            if node.id == 0:
+                numbers.append((yield node.receive(source)).tolist())
+            elif node.id == source:
+                numbers.append((yield node.post(0, [source, len(numbers)])))
+        return numbers
+
+    expected = [[source, order[:turn].count(source)] for turn, source in enumerate(order)]
+    assert run(program, "torus:2x2").returns[0] == expected
+
+
 def test_a_message_is_a_snapshot_with_its_shape_and_type():
     def program(node):
         x = np.arange(6, dtype=np.float64).reshape(2, 3)
