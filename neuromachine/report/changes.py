@@ -30,7 +30,7 @@ def describe(
     measured: Sequence[Difference],
     uncompared: Sequence[str],
 ) -> str:
-    note = f"Not compared, since only one records them: {', '.join(uncompared)}"
+    note = f"Not compared, since they are not recorded in both: {', '.join(uncompared)}"
     notes = [printable(note)] if uncompared else []
     if not (settings or measured):
         return "\n".join(["identical", *notes])

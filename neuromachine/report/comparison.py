@@ -12,15 +12,16 @@ from neuromachine.machine.settings import CostSettings
 from neuromachine.simulation.result import Result
 
 from .changes import Difference, Rows, describe
-from .document import to_json
+from .document import names_a_type, plain, to_json
 from .stored import read_document, result_of
+from .sweep import WALL
 
 Document: TypeAlias = dict[str, Any]
 
 # Under these the user chooses the keys, so one that a side lacks is a difference. Elsewhere it
 # comes from a later version.
 _OPEN_KEYS = (
-    *("inputs", "outputs", "result", "returns"),
+    *("inputs", "outputs", "result", "returns", "rows"),
     *("request.params", "request.inputs", "request.calibrate"),
 )
 _SETTINGS = ("machine", "seed", "request", "timing_only", "inputs")
@@ -34,7 +35,7 @@ class _Lacking(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """As text, this is what `diff` prints. `uncompared` has the keys that only one side records."""
+    """As text, this is what `diff` prints. `uncompared` has the keys that a side leaves out."""
 
     names: tuple[str, str]
     settings: list[Difference] = field(default_factory=list)
@@ -53,7 +54,7 @@ def compare(first: Result | FilePath, second: Result | FilePath) -> Comparison:
     a, b = _document(first), _document(second)
     comparison = Comparison((_name(first, "the first"), _name(second, "the second")))
     try:
-        for found in _compare("", a, b):
+        for found in (*_compare("", a, b), *_unrecorded(a)):
             if isinstance(found, _Lacking):
                 comparison.uncompared.append(found.key)
             else:
@@ -71,18 +72,31 @@ def _name(given: Result | FilePath, otherwise: str) -> str:
 def _document(given: Result | FilePath) -> Document:
     if isinstance(given, Result):
         document = msgspec.json.decode(to_json(given))
+        document["delivered_ps"] = plain(given.delivered_ps)
     elif is_path(given):
         document = read_document(given)
         if "time_ps" in document or "nodes" in document:
             result_of(document, given)  # A damaged result must not pass for an older one.
     else:
         raise InputError(f"diff takes results or their JSON files, not a {type(given).__name__}")
+    if "machine" not in document:
+        return _sweep_document(document)
     # A file from before costs were recorded is read with coefficients that mean "unknown".
     if not document.get("activity") and document["machine"]["cost"] == _UNKNOWN_COST:
         del document["machine"]["cost"]
     if "time_ps" in document:
         document |= _tables(document["nodes"], document["links"])
     return {key: x for key, x in document.items() if key != "simulator" and x is not None}
+
+
+def _sweep_document(document: Document) -> Document:
+    rows = [{key: x for key, x in row.items() if key != WALL} for row in document["rows"]]
+    return document | {"rows": rows}
+
+
+def _unrecorded(document: Document) -> Iterator[_Lacking]:
+    """JSON has only the type of a program's other objects, so nothing shows that they agree."""
+    return (_Lacking(key) for key in ("result", "returns") if names_a_type(document.get(key)))
 
 
 def _tables(nodes: Document, links: Document) -> Document:

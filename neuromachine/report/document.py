@@ -61,6 +61,13 @@ def plain(value: Any) -> Any:
     return f"<{type(value).__name__}>"
 
 
+def names_a_type(value: Any) -> bool:
+    """Whether `plain` has put the name of a type anywhere in a value."""
+    if isinstance(value, dict | list):
+        return any(map(names_a_type, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and value[:1] + value[-1:] == "<>" and value[1:-1].isidentifier()
+
+
 def digest(array: Array) -> str:
     """The SHA-256 of the elements, last axis first."""
     import hashlib  # It loads OpenSSL, which most runs do without.

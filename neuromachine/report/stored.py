@@ -33,6 +33,10 @@ def read_document(path: FilePath) -> dict[str, Any]:
                 f"cannot read {path}: it has format {version}, and this version of neuromachine "
                 f"reads up to {FORMAT}; upgrade it"
             )
+        case {"format": int(), "request": {"command": "sweep"}, "rows": list(rows)} if all(
+            isinstance(row, dict) for row in rows
+        ):
+            return dict(document)
         case {"format": int(), "machine": dict(machine)}:
             try:
                 return {**document, "machine": _completed(machine)}

@@ -124,7 +124,9 @@ def test_a_result_of_the_first_release_is_identical_to_its_repetition():
     comparison = nm.diff(STORED / "pattern.json", machine.traffic(**request, seed=stored["seed"]))
     assert comparison.identical
     assert "energy" in comparison.uncompared
-    assert str(comparison).startswith("identical\nNot compared, since only one records them: ")
+    assert str(comparison).startswith(
+        "identical\nNot compared, since they are not recorded in both"
+    )
 
 
 def test_costs_are_compared_only_where_both_record_them(save):
@@ -165,3 +167,36 @@ def test_bad_input_exits_with_2(save, capsys):
 def test_under_mpirun_it_prints_once_and_keeps_its_status():
     finished = run_command("diff", STORED / "model.json", STORED / "edges.json", ranks=2)
     assert (finished.returncode, finished.stdout.count("Settings")) == (1, 1)
+
+
+def test_replays_that_differ_only_in_their_deliveries_are_not_identical():
+    def replay(time_ns):
+        return nm.Machine().replay([(0, 0, 1, 8), (time_ns, 0, 1, 8), (10**7, 0, 1, 8)])
+
+    assert nm.diff(replay(500), replay(500)).identical
+    assert [each.key for each in nm.diff(replay(500), replay(600)).measured] == ["delivered_ps"]
+
+
+def test_objects_of_which_only_the_type_is_kept_are_named_as_not_compared():
+    def returning(value):
+        def main(node):
+            yield node.work(1)
+            return {"found": [value]}
+
+        return nm.Machine(topology="grid:1").run(main)
+
+    assert nm.diff(returning(b"a"), returning(b"b")).uncompared == ["returns"]
+    assert nm.diff(returning("a"), returning("a")).uncompared == []
+
+
+def test_sweeps_are_compared_apart_from_their_wall_times(save, capsys):
+    first = json.loads(nm.sweep("ring", {"steps": [1, 2]}, jobs=1).to_json())
+    second = copy.deepcopy(first)
+    second["rows"][1]["wall_s"] += 1
+    assert nm.diff(save("a.json", first), save("b.json", second)).identical
+    second["rows"][1]["solve_ps"] += 1
+    (difference,) = nm.diff(save("a.json", first), save("b.json", second)).measured
+    assert difference.key == "rows.solve_ps"
+    assert not nm.diff(save("a.json", first), ring()).identical
+    assert exit_status(["report", save("a.json", first)]) == 2
+    assert "it holds no single run" in capsys.readouterr().err
