@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from neuromachine.files.journal import Row
 
+from .cost import INVENTED, keeps_invented
 from .sweep import BOUND, OK, PARETO, REASON, STATUS, Sweep, label, spelled
 from .text import counted, entry, paragraphs, printable
 
@@ -18,6 +19,7 @@ def sweep_summary(sweep: Sweep) -> str:
     ran = sweep.ran
     listed = ran if len(ran) <= MOST_ROWS else sweep.front[:MOST_ROWS]
     notes = [f"* {front_sentence(sweep)}"] if ran else []
+    notes += cost_notes(sweep)
     if len(listed) < len(ran):
         notes.append(f"{counted(len(listed), 'point')} of the front shown; the CSV has all rows.")
     resumed = [f"{counted(sweep.resumed, 'row')} came from the file."] if sweep.resumed else []
@@ -35,6 +37,10 @@ def heading(sweep: Sweep) -> str:
 def front_sentence(sweep: Sweep) -> str:
     aims = [f"{'least' if way == 'min' else 'most'} {key}" for key, way in sweep.objectives.items()]
     return f"Pareto front ({', '.join(aims)}): {counted(len(sweep.front), 'point')}."
+
+
+def cost_notes(sweep: Sweep) -> list[str]:
+    return [f"Costs are {INVENTED} (cost.*)."] * any(map(keeps_invented, sweep.ran))
 
 
 def shown_columns(sweep: Sweep, usual: Sequence[str]) -> list[str]:

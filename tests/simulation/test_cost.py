@@ -9,6 +9,8 @@ from msgspec.structs import astuple
 
 import neuromachine as nm
 from neuromachine.machine import preset_names
+from neuromachine.report.html.sweep import sweep_page
+from neuromachine.report.sweep_summary import sweep_summary
 
 
 def multiply_and_send(node):
@@ -65,11 +67,28 @@ def test_price_by_hand(settings, parts):
 
 def test_the_summary_and_the_json_show_both():
     result = run()
-    assert "Energy         76.56 nJ: processors 3%, coprocessors 3%," in nm.summary(result)
-    assert "Price          800: processors 38%, coprocessors 48%," in nm.summary(result)
+    assert "Energy, price  76.56 nJ and 800, by invented coefficients" in nm.summary(result)
     document = json.loads(nm.to_json(result))
     assert document["price"]["total"] == 800
     assert document["energy"]["total_j"] == result.energy.total_j
+
+
+def test_figures_are_called_invented_until_no_coefficient_is_the_reference_s():
+    invented = msgspec.structs.asdict(nm.Machine().settings.cost)
+    own = {key: 2 * value for key, value in invented.items()} | {"speed_exponent": 0}
+    text = nm.summary(run(cost=own))
+    assert "Energy         153.1 nJ: processors 3%, coprocessors 3%," in text
+    assert "Price          1,600: processors 38%, coprocessors 48%," in text
+    for cost, is_invented in ((own, False), (own | {"mac_pj": 2}, True)):
+        sweep = nm.sweep("ring", {"steps": [1]}, settings={"cost": cost})
+        result = run(cost=cost)
+        for text in (
+            nm.summary(result),
+            nm.to_html(result),
+            sweep_page(sweep),
+            sweep_summary(sweep),
+        ):
+            assert ("invented" in text) == is_invented
 
 
 @pytest.mark.parametrize("preset", sorted(set(preset_names()) - {"reference"}))

@@ -8,7 +8,7 @@ from typing import Any
 from neuromachine.files.journal import Cell, Row
 
 from ..sweep import MEASURES, OK, PARETO, REASON, STATUS, WALL, Sweep, label, spelled
-from ..sweep_summary import front_sentence, heading, point_name, shown_columns
+from ..sweep_summary import cost_notes, front_sentence, heading, point_name, shown_columns
 from ..text import counted
 from .chart import COLOURS, Axis, Series, chart
 from .markup import Content, facts, figure, page, section, table, tag
@@ -54,7 +54,8 @@ def _front(sweep: Sweep, ran: list[Row]) -> Content:
         return figure(chart(series, _axis(other, ran), _axis(first, ran)))
 
     charts = tag("div", map(against, others), class_="columns")
-    note = f"{front_sentence(sweep)} No other point is as good in all of these, and better in one."
+    meaning = "No other point is as good in all of these, and better in one."
+    note = " ".join([front_sentence(sweep), meaning, *cost_notes(sweep)])
     return section("The best points", charts, _table(sweep, sweep.front), note=note)
 
 

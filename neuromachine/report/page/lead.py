@@ -1,5 +1,6 @@
 """The top of the page: the verdict with its evidence, and the main figures."""
 
+from neuromachine.report.cost import INVENTED, has_invented_cost
 from neuromachine.report.html import Content, Markup, tag
 from neuromachine.report.limits import limits
 from neuromachine.report.text import amount, counted, duration, energy, number, percent, size
@@ -64,5 +65,6 @@ def _figures(result: Result) -> list[tuple[str, str, str]]:
         messages = counted(result.io.messages, "message")
         figures.append(("With the host", size(result.io.payload_bytes), messages))
     if result.energy:
-        figures.append(("Energy", energy(result.energy.total_j), "the whole run"))
+        remark = INVENTED if has_invented_cost(result) else "the whole run"
+        figures.append(("Energy", energy(result.energy.total_j), remark))
     return figures

@@ -74,13 +74,17 @@ def timeline_section(result: Result) -> Markup | None:
     if result.activity is None:
         return None
     timeline, (load_ps, solve_ps) = result.activity.timeline, astuple(result.phases)
-    note = f"Payload as it left its source, in steps of {duration(timeline.bin_ps)}."
+    note = (
+        f"Payload as it left its source, in steps of {duration(timeline.bin_ps)}, and not as it "
+        "arrived. When many nodes send at once, a peak can be far above what the host's link, or "
+        "any other, carries: the rest waits on the way."
+    )
     start_ps = 0
     if load_ps > solve_ps >= _FEWEST_BINS * timeline.bin_ps:
         start_ps, note = load_ps, f"{note} Loading, which takes most of the run, is left out."
     first = start_ps // timeline.bin_ps
     edges = np.arange(first, len(timeline.io_bytes) + 1).repeat(2)[1:-1] * float(timeline.bin_ps)
-    sent = {"Between nodes": timeline.traffic_bytes, "With the host": timeline.io_bytes}
+    sent = {"Between nodes": timeline.traffic_bytes, "From or to the host": timeline.io_bytes}
     series = [
         Series(name, edges.tolist(), rates.repeat(2).tolist(), style="area", colour=colour)
         for (name, column), colour in zip(sent.items(), COLOURS, strict=False)
@@ -92,7 +96,7 @@ def timeline_section(result: Result) -> Markup | None:
         ends = [0, max(rate or 0 for each in series for rate in each.y)]
         series.append(Series("Solving begins", [load_ps] * 2, ends, style="dashed", colour=_GUIDE))
     time = Axis("Simulated time", show=duration, limits=(start_ps, result.time_ps))
-    drawn = chart(series, time, Axis("Payload a second", show=size), height=420)
+    drawn = chart(series, time, Axis("Payload sent a second", show=size), height=420)
     return section("Traffic over time", figure(drawn), note=note)
 
 
