@@ -106,3 +106,8 @@ class Image:
     samples: int = 0
     layers: tuple[str, ...] = ()
     notes: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_model(self) -> bool:
+        """Whether the compiler mapped it. Such code does not steer by the values it computes."""
+        return "mapping" in self.notes

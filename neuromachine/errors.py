@@ -24,7 +24,7 @@ class DeadlockError(MachineError):
 
 
 class FaultError(MachineError):
-    """A node that the run needs is dead, or cannot be reached."""
+    """A node that the run needs is dead, or cannot be reached, or faults garbled its outputs."""
 
 
 class TimeLimitError(MachineError):

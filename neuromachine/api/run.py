@@ -14,6 +14,7 @@ from neuromachine.files.arrays import (
 )
 from neuromachine.isa.image import Array, Image
 from neuromachine.machine.faults import refuse_value_faults
+from neuromachine.simulation.blame import blaming_spoilt_outputs
 from neuromachine.simulation.host import Host
 from neuromachine.simulation.result import Result
 
@@ -80,7 +81,7 @@ class Run:
             write_arrays(self.output, result.outputs)
         if build.program.report and not self.timing_only:
             job = replace(build.job, inputs=result.inputs)
-            with build.blamed():
+            with blaming_spoilt_outputs(build.settings), build.blamed():
                 figures |= build.program.report(job, result.outputs)
         if self.label_values is not None:
             figures |= accuracy(result.outputs, self.label_values)

@@ -6,7 +6,6 @@ row that was cut short or changed is never taken for a result.
 
 import csv
 import hashlib
-import io
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -17,7 +16,7 @@ import msgspec
 from neuromachine.errors import InputError
 
 from .access import FilePath, reporting, write_whole
-from .messages import inert
+from .spreadsheet import csv_text, inert
 
 Cell: TypeAlias = bool | int | float | str | None
 Row: TypeAlias = dict[str, Cell]
@@ -126,9 +125,7 @@ def as_read(row: Row) -> Row:
 
 
 def _line(cells: Iterable[Cell]) -> bytes:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow(map(_text, cells))
-    return line.getvalue().encode()
+    return csv_text([map(_text, cells)]).encode()
 
 
 def _split(line: str, delimiter: str) -> list[str]:

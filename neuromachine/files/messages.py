@@ -1,9 +1,7 @@
 """Recorded traffic: the rows that a replay reads, and the deliveries that it writes."""
 
-import csv
 import decimal
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -18,6 +16,7 @@ from neuromachine.errors import InputError
 
 from .access import FilePath, write_whole
 from .cells import Numbers, PlainTable, Table, floats, respelled
+from .spreadsheet import inert, write_rows
 from .table import read_table
 
 COLUMNS = ("time_ns", "source", "target", "bytes")
@@ -28,7 +27,6 @@ MAX_BYTES = 2**40
 _BLOCK_BYTES = 2**20
 # Rounding up at every step gives the exact ceiling of a number with any count of digits.
 _UPWARDS = decimal.Context(rounding=decimal.ROUND_CEILING)
-_FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.,]+(e[-+]?\d+)?$).)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,14 +65,13 @@ def write_deliveries(path: FilePath, messages: Messages, delivered_ps: NDArray[n
     """Repeat the rows as plain CSV, each with the time of its delivery."""
     table, titles = messages.table, messages.titles
     with write_whole(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow([*(inert(title) for title in titles if title != DELIVERED), DELIVERED])
+        write_rows(text, [[*(inert(title) for title in titles if title != DELIVERED), DELIVERED]])
         is_ours = table.delimiter == "," and set(titles) <= {*COLUMNS, NETWORK}
         if is_ours and isinstance(table, PlainTable) and table.text.isascii():  # Nothing to clean.
             text.flush()
             file.writelines(_extended(table.text, delivered_ps.data))
         else:
-            writer.writerows(zip(*_cleaned(table, titles), delivered_ps.data, strict=True))
+            write_rows(text, zip(*_cleaned(table, titles), delivered_ps.data, strict=True))
 
 
 def _extended(text: bytes, column: Iterable[int]) -> Iterator[bytes]:
@@ -92,11 +89,6 @@ def _cleaned(table: Table, titles: list[str]) -> list[Iterable[str]]:
         for index, title in enumerate(titles)
         if title != DELIVERED
     ]
-
-
-def inert(cell: str) -> str:
-    """Keep a spreadsheet from taking a user's text for a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def _as_table(rows: Iterable[Sequence[float]]) -> Table:

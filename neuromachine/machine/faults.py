@@ -40,15 +40,21 @@ def named_faults(specs: tuple[str, ...]) -> str:
 
 
 def parse_specs(value: Any) -> tuple[str, ...]:
-    """One spec or several, each of which can be read. `--set faults=[]` gives none."""
-    if value == "[]":
-        return ()
-    specs = [value] if isinstance(value, str) else value
+    """One spec or several, each of which can be read. In text, several are in brackets."""
+    specs = _listed(value) if isinstance(value, str) else value
     if not isinstance(specs, list | tuple) or not all(isinstance(spec, str) for spec in specs):
         raise InputError(f'faults must be a list such as ["link:3-4", "node:5"], not {value!r}')
     if len(specs) > MAX_FAULTS:
         raise InputError(f"{len(specs):,} faults are too many; the limit is {MAX_FAULTS:,}")
     return tuple(parse_fault(spec.strip()).spec for spec in specs)
+
+
+def _listed(text: str) -> list[str]:
+    """A comma between numbers, as of weights, does not end a spec."""
+    if not (text.startswith("[") and text.endswith("]")):
+        return [text]
+    items = re.split(r""",(?=[ "']*[a-z]+:)""", text[1:-1], flags=re.IGNORECASE)
+    return [spec for item in items if (spec := item.strip(" \"'"))]
 
 
 @lru_cache(MAX_FAULTS)

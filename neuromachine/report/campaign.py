@@ -1,12 +1,11 @@
 """What a fault campaign found, and its forms: a summary, JSON, CSV and a page."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 
+from neuromachine.files.spreadsheet import csv_text
 from neuromachine.machine import Settings
 from neuromachine.version import VERSION
 
@@ -132,12 +131,12 @@ class Campaign(Struct, frozen=True, kw_only=True):
         columns = dict.fromkeys(
             ["table", "fault", *(n for k in kinds for n in k.__struct_fields__)]
         )
-        writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
-        writer.writeheader()
-        for name in ("curve", "neurons", "nodes", "links"):
-            for row in getattr(self, name):
-                writer.writerow({"table": name, **structs.asdict(row), "failed": int(row.failed)})
-        return text.getvalue()
+        rows = (
+            {"table": name, **structs.asdict(row), "failed": int(row.failed)}
+            for name in ("curve", "neurons", "nodes", "links")
+            for row in getattr(self, name)
+        )
+        return csv_text([columns, *(map(row.get, columns) for row in rows)])
 
     def to_html(self) -> str:
         from .html.campaign import campaign_page

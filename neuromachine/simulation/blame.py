@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 from msgspec.structs import replace
 
-from neuromachine.errors import MachineError, TimeLimitError
+from neuromachine.errors import FaultError, MachineError, TimeLimitError
+from neuromachine.isa.image import Image
 from neuromachine.machine import Settings
 from neuromachine.machine.faults import faults_of, named_faults
-from neuromachine.machine.value_faults import ValueFault
+from neuromachine.machine.value_faults import NetworkFault, ValueFault
 
 PATIENCE = 20  # Times the healthy run's length, after which a faulty one counts as hung.
 
@@ -34,6 +36,25 @@ def naming_faults(settings: Settings, has_max_time: bool = True) -> Iterator[Non
         if isinstance(error, TimeLimitError) and not has_max_time:
             _append(error, _ASTRAY)
         raise
+
+
+@contextmanager
+def blaming_spoilt_outputs(settings: Settings) -> Iterator[None]:
+    """For a program's report, which may trust an output to be an index, or to be finite."""
+    if not faults_of(settings, ValueFault):
+        yield
+        return
+    with naming_faults(settings), np.errstate(all="ignore"):
+        try:
+            yield
+        except Exception as error:
+            raise FaultError(f"the program's report cannot read its outputs: {error}") from error
+
+
+def may_stray(settings: Settings, image: Image) -> bool:
+    """Whether faults can change the way that a program goes. Those of neurons are part of it."""
+    faults = faults_of(settings, ValueFault)
+    return not (image.is_model or all(isinstance(fault, NetworkFault) for fault in faults))
 
 
 def patience_ps(settings: Settings, time_on: Callable[[Settings], int]) -> int:

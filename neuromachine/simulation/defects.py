@@ -20,13 +20,15 @@ from .part import Part
 from .sections import Assignment
 
 _Zero = Annotated[int, Meta(ge=-(2**31), le=2**31)]
+# Of training. If these fell silent, a ruined network would report a loss of 0.
+_BOOKKEEPING = ("(loss)", "(all-reduce)", "(update)")
 
 
 def install_defects(part: Part, assignment: Assignment, patches: Patches) -> None:
     """For a part whose nodes are loaded. Only the first rank's other arguments are used."""
     settings, weights = part.settings, dict[Reweighting, Array]()
     flips = part.ranks.share(lambda: find_flips(settings, assignment, part.seed))
-    runs_model = part.ranks.share(lambda: "mapping" in assignment.image.notes)
+    runs_model = part.ranks.share(lambda: assignment.image.is_model)
     faulty = defaultdict[int, FaultyCoprocessor](
         lambda: FaultyCoprocessor(settings, part.engine.requests.unit, runs_model)
     )
@@ -35,9 +37,8 @@ def install_defects(part: Part, assignment: Assignment, patches: Patches) -> Non
     for dead in faults_of(settings, DeadLane):
         lanes = faulty[dead.node].dead_lanes_ps
         lanes[dead.lane] = min(lanes.get(dead.lane, dead.time_ps), dead.time_ps)
-    struck = list(faulty)
-    for node, zeros in part.ranks.share(lambda: _zero_points(assignment, struck)).items():
-        faulty[node].zero_points = zeros
+    for node, known in part.ranks.share(lambda: _model_facts(assignment, list(faulty))).items():
+        faulty[node].zero_points, faulty[node].spared = known
     for node, own in part.ranks.share(lambda: dict(patches)).items():
         faulty[node].patches, faulty[node].weights = own, None if node in flips else weights
     part.faulty_coprocessors = dict(faulty)
@@ -45,22 +46,33 @@ def install_defects(part: Part, assignment: Assignment, patches: Patches) -> Non
     Defects(part.engine, part.faulty_coprocessors, own_flips)
 
 
-def _zero_points(assignment: Assignment, nodes: list[int]) -> dict[int, dict[int, ZeroPoint]]:
-    """For each node, the products of a fixed-point model whose inputs have a zero point."""
+def _model_facts(
+    assignment: Assignment, nodes: list[int]
+) -> dict[int, tuple[dict[int, ZeroPoint], set[int]]]:
+    """For each node of a model, its zero points and the instructions that are no neuron's work."""
+    if not assignment.image.is_model:
+        return {}
     note = assignment.image.notes.get("fixed_point")
     given = note.get("zero_points", {}) if isinstance(note, dict) else {}
-    if not (by_weights := convert("the note zero_points", given, dict[str, _Zero])):
-        return {}
+    by_weights = convert("the note zero_points", given, dict[str, _Zero])
+    return {
+        node: (
+            _zero_points(code, by_weights) if by_weights else {},
+            {number for number, layer in enumerate(code.layers) if layer in _BOOKKEEPING},
+        )
+        for node in nodes
+        if (code := assignment.section_of(node))
+    }
 
-    def of_section(section: Section) -> dict[int, ZeroPoint]:
-        names = dict(enumerate(segment.name for segment in section.segments))
-        return {
-            number: ZeroPoint(slot, by_weights[name])
-            for number, (mnemonic, operands) in enumerate(decode(section.code.tolist()))
-            if mnemonic.startswith("contract")
-            for slot, view in enumerate(operands)
-            if slot and isinstance(view, View)
-            if (name := names.get(view.segment)) in by_weights
-        }
 
-    return {node: of_section(code) for node in nodes if (code := assignment.section_of(node))}
+def _zero_points(section: Section, by_weights: dict[str, int]) -> dict[int, ZeroPoint]:
+    """The products whose inputs have one, by instruction number."""
+    names = dict(enumerate(segment.name for segment in section.segments))
+    return {
+        number: ZeroPoint(slot, by_weights[name])
+        for number, (mnemonic, operands) in enumerate(decode(section.code.tolist()))
+        if mnemonic.startswith("contract")
+        for slot, view in enumerate(operands)
+        if slot and isinstance(view, View)
+        if (name := names.get(view.segment)) in by_weights
+    }

@@ -52,10 +52,11 @@ class FaultyCoprocessor:
         self.dead_lanes_ps: dict[int, int] = {}
         self.patches: dict[int, list[Patch]] = {}
         self.zero_points: dict[int, ZeroPoint] = {}
+        self.spared: set[int] = set()
         self.weights: dict[Reweighting, Array] | None = None
 
     def affects(self, number: int, opcode: int, function: int, end_ps: int) -> bool:
-        return (
+        return number not in self.spared and (
             number in self.patches
             or (opcode == _CONTRACT and bool(self.dead_lanes_ps))
             or (end_ps > self.silent_ps and (opcode, function) in self._silenced)

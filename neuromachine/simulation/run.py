@@ -12,9 +12,9 @@ from neuromachine.isa.image import Array, Image
 from neuromachine.isa.patches import Patches
 from neuromachine.machine import Settings
 from neuromachine.machine.faults import faults_of
-from neuromachine.machine.value_faults import NetworkFault, ValueFault
+from neuromachine.machine.value_faults import ValueFault
 
-from .blame import naming_faults, patience_ps
+from .blame import may_stray, naming_faults, patience_ps
 from .counters import measure
 from .driver import Driver, Progress
 from .failures import raise_if_failed
@@ -80,11 +80,6 @@ def simulate(
         if not debug:
             yield from driver.until_quiet()
 
-    def may_stray() -> bool:
-        """Faults of neurons are part of the image, and no compiled model steers by values."""
-        in_hardware = len(faults_of(settings, ValueFault)) > len(faults_of(settings, NetworkFault))
-        return in_hardware and "mapping" not in run.image.notes
-
     def healthy_time_ps(healthy: Settings) -> int:
         return simulate(healthy, image, inputs=inputs, seed=seed, ranks=ranks).time_ps
 
@@ -103,7 +98,8 @@ def simulate(
             from .defects import install_defects
 
             install_defects(part, assignment, patches)
-            if max_time_ps is None and not (generators or processes) and ranks.share(may_stray):
+            can_repeat = max_time_ps is None and not (generators or processes)
+            if can_repeat and ranks.share(lambda: may_stray(settings, run.image)):
                 part.limit_time(patience_ps(settings, healthy_time_ps))
         driver = Driver(part, run.reporter(), run.load_ps)
         driver.run(solve())

@@ -7,17 +7,27 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta
 
 from neuromachine.errors import InputError
+from neuromachine.machine.values import convert
 
 from .ranks import alone, world
+
+MAX_JOBS = 1024
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
 
 # Workers get this by a fork, or by making the same call, so it need not survive pickling.
 _work: Callable[[Any], Any]
+
+
+def checked_jobs(jobs: int | None) -> int | None:
+    kind = Annotated[int, Meta(ge=1, le=MAX_JOBS)]
+    return None if jobs is None else int(convert("--jobs", jobs, kind))
 
 
 def share_out(

@@ -74,3 +74,8 @@ def test_hopfield_recalls_the_neurons_that_a_silent_node_leaves():
         "recalled"
     ]
     assert recalled[0].tolist() == [0] * 13 + pattern[13:].tolist()
+
+
+def test_outputs_that_a_report_cannot_read_are_blamed_on_the_faults():
+    with pytest.raises(nm.FaultError, match=r"cannot read its outputs: .*\n.* bit:0:t7:0:6"):
+        nm.Machine(faults=["bit:0:t7:0:6"]).run("chow")  # It becomes a stage that there is not.

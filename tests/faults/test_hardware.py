@@ -147,6 +147,16 @@ def test_a_silent_node_zeroes_its_share_of_a_layer(number_format):
     assert np.array_equal(silent.outputs["y"], stuck.outputs["y"])
 
 
+@pytest.mark.parametrize("mapping", ["data", "tensor"])
+def test_silent_nodes_learn_nothing_and_report_the_loss_of_a_guess(mapping):
+    x, labels = SAMPLES.reshape(24, -1), np.arange(24) % 4
+    options = {"params": {"layers": "72,8,4"}, "epochs": 1, "batch": 8, "mapping": mapping}
+    silent = machine("node:0:silent", "node:1:silent").train("mlp", x, labels, **options)
+    assert silent.result["loss"] == pytest.approx([np.log(4)])
+    start = machine().train("mlp", x, labels, rate=1e-30, **options).outputs["dense1.w"]
+    assert np.array_equal(silent.outputs["dense1.w"], start)
+
+
 @pytest.mark.parametrize("direct", [True, False])
 def test_a_bit_flips_on_one_node_at_its_time(direct):
     flipped = W.copy()

@@ -20,6 +20,12 @@ def test_a_result_names_its_faults_and_can_be_repeated():
     assert again.time_ps == result.time_ps != nm.Machine().run("ring").time_ps
 
 
+def test_a_setting_lists_faults_in_brackets():
+    listed = '[node:3, "weights:1:0=1,2e3", Link:0-1@1us]'
+    faults = nm.Machine(settings={"faults": listed}).settings.faults
+    assert faults == ("node:3", "weights:1:0=1,2e3", "Link:0-1@1us")
+
+
 def test_the_option_is_repeatable():
     document = run_json("traffic", "--messages", 5, "--fault", "node:3", "--fault", "link:0-1@1us")
     assert document["machine"]["faults"] == ["node:3", "link:0-1@1us"]

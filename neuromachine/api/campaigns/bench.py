@@ -84,7 +84,7 @@ class Bench:
             self.image,
             inputs=self.inputs,
             seed=job.seed,
-            timing_only=is_timed and "mapping" in self.image.notes,  # No model steers by values.
+            timing_only=is_timed and self.image.is_model,
             patches=self._patcher.patches(job) if self._patcher else {},
             max_time_ps=None if is_timed or not self.healthy_ps else PATIENCE * self.healthy_ps,
             ranks=SOLO,

@@ -13,11 +13,10 @@ from neuromachine.machine.faults import parse_fault
 from neuromachine.report.campaign import Campaign, LinkLoss, Loss, Point
 from neuromachine.simulation import Progress
 from neuromachine.simulation.ranks import world
-from neuromachine.simulation.workers import share_out
+from neuromachine.simulation.workers import checked_jobs, share_out
 
 from ..build import Build, origin
 from ..run import Run
-from ..sweeps.axes import checked_jobs
 from .bench import Bench, Outcome, Trial
 from .design import Batch, Design
 from .intervals import interval

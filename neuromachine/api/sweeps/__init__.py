@@ -44,9 +44,8 @@ def sweep(
     added to `csv` as it ends, and `resume` runs only those that it lacks. `pareto` names the
     objectives. The arguments from `machine` on are those of `Machine` and of its `run`.
     """
-    from neuromachine.simulation.workers import share_out
+    from neuromachine.simulation.workers import checked_jobs, share_out
 
-    from .axes import checked_jobs
     from .campaign import Campaign
     from .grid import Grid
     from .subject import Subject

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from math import prod
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from msgspec import Meta
 
 from neuromachine.errors import InputError, unknown
 from neuromachine.machine.files import check_topology, read_changes, read_machine
@@ -20,7 +19,6 @@ from ..parameters import Parameter
 Values: TypeAlias = str | Iterable[Any]
 
 MAX_POINTS = 50_000
-MAX_JOBS = 1024
 PARAMETER = "param."  # Before a parameter's name, where that alone would mean something else.
 
 
@@ -42,11 +40,6 @@ def read_axes(vary: Mapping[str, Values], parameters: Mapping[str, Parameter]) -
     for axis, (key, given) in zip(axes, listed.items(), strict=True):
         _refuse_repeats(f"--vary {key}", axis.values, given)
     return axes
-
-
-def checked_jobs(jobs: int | None) -> int | None:
-    kind = Annotated[int, Meta(ge=1, le=MAX_JOBS)]
-    return None if jobs is None else int(convert("--jobs", jobs, kind))
 
 
 def checked_mapping(name: str) -> str:
