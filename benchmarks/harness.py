@@ -8,11 +8,18 @@ import time
 import timeit
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 FOLDER = Path(__file__).parent
 BUILD = FOLDER.parent / "build" / "benchmarks"
 REPEATS = 3
+_MEASURED = """
+from neuromachine.cli import main
+status = main()
+from neuromachine.simulation.effort import peak_rss_mb
+print(peak_rss_mb())
+raise SystemExit(status)
+"""
 
 
 def run_json(*command: object) -> dict[str, Any]:
@@ -34,6 +41,26 @@ def neuromachine(*arguments: object) -> dict[str, Any]:
 
 def best_time(work: Callable[[], object]) -> float:
     return min(timeit.repeat(work, repeat=REPEATS, number=1))
+
+
+class Whole(NamedTuple):
+    seconds: float
+    peak_mb: float
+    errors: str
+
+
+def whole_command(*arguments: object) -> Whole:
+    """What the command takes with its reports, which its own JSON cannot count."""
+    started = time.perf_counter()
+    finished = subprocess.run(
+        [sys.executable, "-c", _MEASURED, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        check=True,
+        timeout=900,
+    )
+    peak_mb = float(finished.stdout.split()[-1])
+    return Whole(time.perf_counter() - started, peak_mb, finished.stderr)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -6,12 +6,14 @@ import arithmetic
 import campaigns
 import debugger
 import detours
+import estimates
 import fabric
 import models
 import pages
 import projection
 import ranks
 import recording
+import scale
 import sweeps
 import training
 
@@ -22,6 +24,7 @@ SUITES = {
     "campaigns": campaigns.main,
     "debugger": debugger.main,
     "detours": detours.main,
+    "estimates": estimates.main,
     "fabric": fabric.main,
     "models": models.main,
     "pages": pages.main,
@@ -29,6 +32,7 @@ SUITES = {
     "projection": projection.main,
     "ranks": ranks.main,
     "recording": recording.main,
+    "scale": scale.main,
     "sweeps": sweeps.main,
     "training": training.main,
 }

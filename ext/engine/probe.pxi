@@ -1,4 +1,4 @@
-# What the debugger reads of a machine that has stopped. All of it is copied.
+# What the debugger and the progress bar read of a machine that has stopped. All of it is copied.
 
 STATES = {
     HALTED: "halted",
@@ -31,6 +31,26 @@ cdef class Probe:
         cdef const Node* node = &self.engine.nodes.table[number]
         cdef Py_ssize_t count = self.engine.memory.registers_of_code[<size_t>node.code]
         return [node.registers[position] for position in range(count)]
+
+    def loops(self, int32_t number):
+        """Those that a node is in, from the innermost: (last instruction, turns done, turns).
+
+        The turns are 0 unless a counter alone ends the loop. Any engine can tell this.
+        """
+        cdef const Node* node = &self.engine.nodes.table[number]
+        cdef const Instruction* last = node.instruction
+        cdef int64_t done, turns
+        found = []
+        while node.code != NULL and node.state != HALTED and last.opcode != OP_ILLEGAL:
+            if 0 <= jump_target(last) <= node.instruction - node.code:
+                done = turns = 0
+                if last.opcode == OP_LOOP and not has_exit(node.code, last - node.code):
+                    done, turns = node.registers[last.operands[0].word], last.operands[1].word
+                    if last.modes[1] == MODE_REGISTER:
+                        turns = node.registers[turns]
+                found.append((last - node.code, done, turns))
+            last += 1
+        return found
 
     def segment(self, int32_t node, Py_ssize_t number):
         """Its size, and whether a timing-only run lacks its values."""
@@ -69,6 +89,22 @@ cdef class Probe:
                 found += copy_messages(flow.first)
                 flow = flow.next
         return found
+
+
+cdef inline int64_t jump_target(const Instruction* instruction) noexcept:
+    cdef int opcode = instruction.opcode
+    if opcode == OP_JUMP or opcode == OP_BRANCH or opcode == OP_LOOP:
+        return instruction.operands[instruction.operand_count - 1].word
+    return -1
+
+
+cdef bint has_exit(const Instruction* code, int64_t last) noexcept:
+    """Whether anything jumps past the end of the loop that an instruction closes."""
+    cdef int64_t number
+    for number in range(jump_target(&code[last]), last):
+        if jump_target(&code[number]) > last:
+            return True
+    return False
 
 
 cdef tuple copy_message(Message* message):

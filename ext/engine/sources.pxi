@@ -39,14 +39,14 @@ cdef class Sources:
         self, const int64_t[::1] partners, double partner_share, bint rotates, int64_t messages,
         int64_t size, double mean_gap_ps, int64_t slot_ps, uint64_t seed,
     ):
-        """Start this rank's nodes. Returns when the first and the last of them stop sending.
+        """Start this rank's nodes. Returns when the first of them stops sending.
 
         A node sends `partner_share` of its messages to its partner, and the rest to the other
         nodes: in turn if `rotates`, else at random. It never sends to itself, so with a share
         of 1 it may be silent, as one whose partner is negative always is.
         Gaps are whole slots of `slot_ps`.
         """
-        cdef int64_t first_stop = END_OF_TIME, last_stop = 0, time, number
+        cdef int64_t first_stop = END_OF_TIME, time, number
         cdef int32_t node
         self.size, self.rotates = size, rotates
         self.set_gaps(mean_gap_ps / slot_ps, slot_ps)
@@ -60,9 +60,9 @@ cdef class Sources:
             time = 0
             for number in range(messages):
                 time += self.gap(node, number)
-            first_stop, last_stop = min(first_stop, time), max(last_stop, time)
+            first_stop = min(first_stop, time)
             PyErr_CheckSignals()
-        return first_stop, last_stop
+        return first_stop
 
     def start_replay(self, rows, const int64_t[::1] starts, delivered_ps):
         """Rows of (time, target, bytes, network) are sorted by source and time.

@@ -54,7 +54,7 @@ def _time_alone(run: Preparation) -> Result | None:
     part = Part(run.settings, SOLO, run.seed, layer_count=len(run.layers), timing_only=True)
     part.limit_time(run.max_time_ps)
     part.engine.interpreter.forbids_races = True
-    driver = Driver(part, run.reporter(), run.load_ps)
+    driver = Driver(part, run.reporter(part, "timing", host), run.load_ps)
     if run.tape:
         run.tape.attach(part, run.load_ps)
     try:
@@ -94,7 +94,7 @@ def _add_values(run: Preparation, timing: Result) -> Result | None:
     machine_code = ranks.together(lambda: Loader(assignment, part, run.samples).load(run.host))
     part.engine.boot(machine_code, run.load_ps, False)
     with single_blas_thread():
-        effort = _compute(part, flow, throttled(run.reporter()))
+        effort = _compute(part, flow, throttled(run.reporter(part)))
     if None in ranks.gather(effort) or effort is None:
         return None
 

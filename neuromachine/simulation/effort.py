@@ -26,7 +26,7 @@ class Effort(NamedTuple):
 
 def measure_simulator(part: Part, effort: Effort, started: float, events: int) -> Simulator:
     """`started` is a reading of `time.perf_counter`."""
-    own = (time.perf_counter() - started, _peak_rss_mb(), part.engine.border.sent_bytes)
+    own = (time.perf_counter() - started, peak_rss_mb(), part.engine.border.sent_bytes)
     wall_s, rss_mb, sent_bytes, loop_s, waiting_s = zip(
         *part.ranks.gather((*own, effort.loop_s, effort.waiting_s)), strict=True
     )
@@ -58,7 +58,7 @@ def after(alone_s: float, simulator: Simulator) -> Simulator:
     return replace(simulator, simulate_s=simulator.simulate_s + alone_s, parallel=parallel)
 
 
-def _peak_rss_mb() -> float:
+def peak_rss_mb() -> float:
     if sys.platform == "linux":  # There, getrusage also counts the process that launched this one.
         return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

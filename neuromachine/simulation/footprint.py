@@ -28,6 +28,15 @@ def check_segments(
     limits.check_memory(total // rank_count, f"the tensors of {settings.fabric.count:,} nodes")
 
 
+def likely_bytes(assignment: Assignment) -> int:
+    """Code for all nodes may have tensors that only a few use. Other code is taken to use all."""
+    total = 0
+    for section, nodes, _ in assignment.members():
+        used = range(len(section.segments)) if section.nodes else _surely_used(section, False)
+        total += len(nodes) * _own_bytes(section, used)
+    return total
+
+
 def _own_bytes(section: Section, numbers: Collection[int]) -> int:
     """What each node needs for itself. A block that is only read is held once."""
     chosen = (each for number, each in enumerate(section.segments) if number in numbers)

@@ -1,7 +1,7 @@
 """The loading phase: the time and traffic that the host needs to send the blocks of an image."""
 
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from neuromachine.machine import Settings
 from .counters import Loading, measure
 from .driver import Driver
 from .failures import raise_if_failed
+from .forecast import Forecast, by_hops
 from .part import Part
 from .ranks import SOLO
 from .result import Column
@@ -22,7 +23,7 @@ def simulate_loading(
     settings: Settings,
     assignment: Assignment,
     seed: int,
-    report: Callable[[int], None] | None,
+    forecast: Forecast,
     tape: Tape | None,
 ) -> Loading | None:
     """Send each block once: to its node, or down a tree to all that share it.
@@ -46,10 +47,21 @@ def simulate_loading(
     part.engine.fabric.set_trees(forest.vertices())
     for send in sends:
         part.engine.fabric.send_block(*send)
-    driver = Driver(part, report)
+    work = by_hops(part, _hops(part, forest, sends))
+    driver = Driver(part, forecast.follow("loading", part, work))
     driver.run(driver.until_quiet())
     raise_if_failed(part, driver.lives, assignment.section_of, tape)
     return Loading.of(measure(part, driver, started=started, tape=tape))
+
+
+def _hops(part: Part, forest: Forest, sends: list[tuple[int, int, bool]]) -> float:
+    """Over all packets, without detours."""
+    targets, sizes, shared = np.array(sends).T
+    links = np.array([forest.link_counts.get(root, 0) for root in targets.tolist()])
+    nodes = targets[shared == 0]
+    entries = part.wiring.host_nodes[part.wiring.entries[nodes]]
+    links[shared == 0] = part.settings.fabric.distance(entries, nodes) + 1
+    return float(np.ceil(sizes / part.settings.link.packet_bytes) @ links)
 
 
 def _receivers(assignment: Assignment) -> list[tuple[int, Column]]:

@@ -8,7 +8,7 @@ from neuromachine.errors import InputError
 from neuromachine.ext.engine import NEVER, Engine
 from neuromachine.isa.limits import check_memory
 from neuromachine.isa.table import HOST
-from neuromachine.machine import Settings
+from neuromachine.machine import Settings, Topology
 
 from .partition import Owners, partition
 from .ranks import Ranks
@@ -39,7 +39,8 @@ class Part:
         if not 0 <= seed < 2**64:
             raise InputError(f"the seed must be a whole number from 0 to 2^64 - 1, not {seed}")
         self.settings, self.ranks, self.seed, self.timing_only = settings, ranks, seed, timing_only
-        _check_size(settings, ranks)
+        what = f"the nodes and links of {settings.fabric.label}"
+        check_memory(fabric_bytes(settings.fabric, ranks.count), what)
         self.owners = partition(settings.fabric, ranks.count) if owners is None else owners
         self.nodes: Column = np.flatnonzero(self.owners == ranks.index)
         self.members: Column = np.insert(self.nodes, 0, HOST) if ranks.is_first else self.nodes
@@ -70,7 +71,5 @@ class Part:
         return np.flatnonzero(self.owners[nodes] == self.ranks.index)
 
 
-def _check_size(settings: Settings, ranks: Ranks) -> None:
-    topology = settings.fabric
-    size = topology.count * (_NODE_BYTES + len(topology.ports) * _LINK_BYTES) // ranks.count
-    check_memory(size, f"the nodes and links of {topology.label}")
+def fabric_bytes(topology: Topology, rank_count: int) -> int:
+    return topology.count * (_NODE_BYTES + len(topology.ports) * _LINK_BYTES) // rank_count

@@ -10,6 +10,8 @@ from neuromachine.machine import Topology
 
 from .result import Column
 
+_PAIRS, _IRRATIONALS = 4096, (2**0.5, 3**0.5)
+
 
 class Pattern(NamedTuple):
     """A node sends `partner_share` of its messages to its partner, and the rest to all others.
@@ -75,6 +77,15 @@ def without_dead(partners: Column, dead: list[int]) -> Column:
     partners = np.where(np.isin(partners, dead), np.arange(len(partners)), partners)
     partners[dead] = -1
     return partners
+
+
+def mean_distance(pattern: Pattern, topology: Topology, partners: Column) -> float:
+    """About how far a message goes. Random pairs of nodes are sampled on a lattice."""
+    senders = np.flatnonzero((partners >= 0) & (partners != np.arange(len(partners))))
+    to_partner = topology.distance(senders, partners[senders]).sum() / max(len(senders), 1)
+    ends = (np.outer(_IRRATIONALS, np.arange(_PAIRS)) % 1 * topology.count).astype(np.int64)
+    to_any = topology.distance(*ends).mean() * topology.count / (topology.count - 1)
+    return float(pattern.partner_share * to_partner + (1 - pattern.partner_share) * to_any)
 
 
 def count_senders(pattern: Pattern, partners: Column) -> int:

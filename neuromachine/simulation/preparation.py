@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
 from msgspec.structs import replace
 
 from neuromachine.isa.image import Array, Image
@@ -13,9 +12,11 @@ from neuromachine.machine.damage import Damage
 from .counters import Loading
 from .driver import Progress, Report
 from .failures import overtime
-from .footprint import check_segments
+from .footprint import check_segments, likely_bytes
+from .forecast import Forecast, MainLoop, by_samples
 from .host import Host
 from .loading import simulate_loading
+from .part import Part
 from .ranks import Ranks
 from .result import Result
 from .sections import Assignment
@@ -46,13 +47,15 @@ class Preparation:
     def new_host(self, timing_only: bool) -> Host:
         return Host(self.image, self.inputs, self.seed, timing_only)
 
-    def reporter(self) -> Report | None:
-        progress, host = self.progress, self.host
-        if progress is None or host is None:
+    def reporter(
+        self, part: Part, stage: str = "solving", host: Host | None = None
+    ) -> Report | None:
+        """Begin a stage, in which another `host` may stand in."""
+        if (host := host or self.host) is None:
             return None
-        collected = host.collected_ps
-        total = len(collected) if len(collected) > 1 else None
-        return lambda now_ps: progress(int(np.count_nonzero(collected >= 0)), total, now_ps)
+        is_streamed = len(host.collected_ps) > 1
+        work = by_samples(host.collected_ps) if is_streamed else MainLoop(part)
+        return self._forecast.follow(stage, part, work)
 
     def with_values(self, result: Result) -> Result:
         """Add what the host fed and collected."""
@@ -63,13 +66,17 @@ class Preparation:
     def _prepare_first(
         self, replaced: Collection[int], timing_only: bool
     ) -> tuple[int, int, tuple[str, ...]]:
-        settings = self.settings
-        self.whole = Assignment(self.image, settings.fabric, replaced, Damage(settings).dead)
-        check_segments(self.whole, settings, self.ranks.count, timing_only)
-        self.host = self.new_host(timing_only)
+        settings, rank_count = self.settings, self.ranks.count
+        whole = Assignment(self.image, settings.fabric, replaced, Damage(settings).dead)
+        check_segments(whole, settings, rank_count, timing_only)
+        self.whole, self.host = whole, self.new_host(timing_only)
         if self.tape:
             self.tape.layers = self.image.layers
-        self.loading = simulate_loading(settings, self.whole, self.seed, self.reporter(), self.tape)
+        outputs = sum(self.host.memory[port.name].nbytes for port in self.image.outputs)
+        self._forecast = Forecast(
+            self.progress, lambda: 0 if timing_only else outputs + likely_bytes(whole) // rank_count
+        )
+        self.loading = simulate_loading(settings, whole, self.seed, self._forecast, self.tape)
         load_ps = self.loading.time_ps if self.loading else 0
         if self.max_time_ps is not None and load_ps > self.max_time_ps:
             if self.tape:

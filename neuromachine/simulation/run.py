@@ -101,7 +101,7 @@ def simulate(
             can_repeat = max_time_ps is None and not (generators or processes)
             if can_repeat and ranks.share(lambda: may_stray(settings, run.image)):
                 part.limit_time(patience_ps(settings, healthy_time_ps))
-        driver = Driver(part, run.reporter(), run.load_ps)
+        driver = Driver(part, None if debug else run.reporter(part), run.load_ps)
         driver.run(solve())
         if debug:
             debug(part, driver, assignment)

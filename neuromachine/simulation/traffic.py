@@ -2,6 +2,7 @@
 
 import time
 from math import isfinite, sqrt
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,10 +14,11 @@ from neuromachine.machine import Settings
 from .batches import Mean, batch_mean
 from .blame import naming_faults
 from .counters import measure
-from .driver import Driver, Progress
+from .driver import Driver, Progress, Report
 from .failures import raise_if_failed
+from .forecast import Forecast, by_hops
 from .part import Part
-from .patterns import BY_NAME, count_senders, partner_ids, without_dead
+from .patterns import BY_NAME, count_senders, mean_distance, partner_ids, without_dead
 from .ranks import world
 from .result import Column, Links, Result
 from .tape import Tape
@@ -25,6 +27,9 @@ MAX_MESSAGE_BYTES = 2**40
 MAX_PACKETS = 10**12
 _WARM_UP_SHARE = 4  # The first quarter of the time in which all nodes send is not measured.
 _SHORTFALL = 0.05
+_STAGE = "the traffic"
+# This computer's memory, for a message that is under way and for a row of a replay.
+_MESSAGE_BYTES, _ROW_BYTES = 100, 80
 _FEWEST = 100  # A run that measures fewer messages has no steady state to speak of.
 
 
@@ -43,7 +48,7 @@ def run_pattern(
     started, ranks, topology = time.perf_counter(), world(), settings.fabric
     packets_each = -(-size_bytes // settings.link.packet_bytes)
 
-    def start() -> tuple[Part, int, tuple[int, int]]:
+    def start() -> tuple[Part, int, float, int]:
         _check_pattern(settings, pattern, load, size_bytes, messages)
         _check_packets(topology.count * messages * packets_each)
         part, rule = Part(settings, ranks, seed), BY_NAME[pattern]
@@ -56,17 +61,27 @@ def run_pattern(
         if gap_ps * (messages + 40) * 2 > NEVER:
             raise InputError(f"at a load of {load} the run would outlast the simulator's clock")
         slot_ps = settings.link.flit_ps if settings.link.switching == "wormhole" else 1
-        stops = part.engine.sources.start_pattern(
+        first_stop = part.engine.sources.start_pattern(
             partners, rule.partner_share, rule.rotates, messages, size_bytes, gap_ps, slot_ps, seed
         )
-        return part, senders, stops
+        return (
+            part,
+            senders,
+            _detoured(settings, mean_distance(rule, topology, partners)),
+            first_stop,
+        )
 
-    part, senders, stops = ranks.together(start)
-    first_stops, last_stops = zip(*ranks.gather(stops), strict=True)
-    sources, end_ps = part.engine.sources, min(first_stops)
+    def backlog_bytes() -> int:
+        share = _share_under_way(settings, load, size_bytes, messages, distance)
+        return int(share * senders * messages * _MESSAGE_BYTES / ranks.count)
+
+    forecast = Forecast(progress, backlog_bytes)
+    part, senders, distance, first_stop = ranks.together(start)
+    sources, end_ps = part.engine.sources, min(ranks.gather(first_stop))
     start_ps = end_ps // _WARM_UP_SHARE
     sources.measure_between(start_ps, end_ps)
-    result = _run(part, started, progress, max(last_stops), np.array([size_bytes]), tape)
+    work = by_hops(part, senders * messages * packets_each * distance)
+    result = _run(part, started, forecast.follow(_STAGE, part, work), np.array([size_bytes]), tape)
 
     sent, latencies_ps, delivered = np.array(ranks.gather(sources.batches()), object).sum(0).T
     overall_ps = sum(ranks.gather(sources.total_latency_ps)) / result.traffic.messages
@@ -120,20 +135,23 @@ def replay(
         part.engine.sources.start_replay(rows.take(order, axis=0), starts, sorted_deliveries)
         return part
 
+    forecast = Forecast(progress, lambda: len(order) * _ROW_BYTES)
     part = ranks.together(start)
-    last_ps = int(time_ps.max())
-    result = _run(part, started, progress, last_ps, size_bytes, tape)
+    ends: Any = (source, target)
+    if networks.any():  # Network 1 runs backwards.
+        ends = np.where(networks, ends[::-1], ends)
+    distances = topology.distance(*ends)
+    packets = np.maximum(-(-size_bytes // settings.link.packet_bytes), 1) * (source != target)
+    work = by_hops(part, _detoured(settings, int(distances @ packets)))
+    result = _run(part, started, forecast.follow(_STAGE, part, work), size_bytes, tape)
     delivered_ps = np.empty_like(sorted_deliveries)
     delivered_ps[order] = np.max(ranks.collect(sorted_deliveries), axis=0)
-    ends = np.where(networks, (target, source), (source, target))  # Network 1 runs backwards.
-    distances = topology.distance(*ends)
-    hops = int(distances.sum()) / len(order)
-    packets = np.maximum(-(-size_bytes // settings.link.packet_bytes), 1)[source != target]
+    hops, away = int(distances.sum()) / len(order), int(np.count_nonzero(packets))
     if settings.link.routing == "valiant" and hops:  # Each packet goes its own way.
-        hops = result.traffic.packet_hops / int(packets.sum()) * len(packets) / len(order)
+        hops = result.traffic.packet_hops / int(packets.sum()) * away / len(order)
     elif part.wiring.damage and hops:
-        detours = result.traffic.packet_hops - int(distances[source != target] @ packets)
-        hops += detours / int(packets.sum()) * len(packets) / len(order)
+        detours = result.traffic.packet_hops - int(distances @ packets)
+        hops += detours / int(packets.sum()) * away / len(order)
     figures = {
         "mean_latency_ps": sum(ranks.gather(part.engine.sources.total_latency_ps)) / len(order),
         "mean_hops": hops,
@@ -145,17 +163,8 @@ def replay(
 
 
 def _run(
-    part: Part,
-    started: float,
-    progress: Progress | None,
-    last_send_ps: int,
-    sizes: Column,
-    tape: Tape | None,
+    part: Part, started: float, report: Report | None, sizes: Column, tape: Tape | None
 ) -> Result:
-    def report(now_ps: int) -> None:
-        if progress is not None:
-            progress(min(now_ps, last_send_ps), last_send_ps or None, now_ps)
-
     last_payloads = np.minimum(sizes, (sizes - 1) % part.settings.link.packet_bytes + 1)
     if tape:
         part.ranks.together(lambda: tape.attach(part))
@@ -164,6 +173,20 @@ def _run(
     with naming_faults(part.settings):
         raise_if_failed(part, driver.lives, lambda node: None, tape)
     return measure(part, driver, started=started, tape=tape)
+
+
+def _detoured(settings: Settings, hops: float) -> float:
+    return hops * (2 if settings.link.routing == "valiant" else 1)
+
+
+def _share_under_way(
+    settings: Settings, load: float, size_bytes: int, messages: int, hops: float
+) -> float:
+    """Roughly, of all messages when the last is sent, if they spread evenly over the links."""
+    if (use := load * hops / len(settings.fabric.ports)) > 1:
+        return 1 - 1 / use
+    sending_ps = float(messages * size_bytes * settings.link.byte_ps) / load
+    return min(_unloaded_latency_ps(settings, hops, size_bytes) / sending_ps, 1)
 
 
 def _unloaded_latency_ps(settings: Settings, hops: float, size_bytes: int) -> float:

@@ -22,6 +22,7 @@ class Forest:
         self._trees: dict[bytes, range] = {}
         self._rows = [np.zeros((1, 5), np.int64)]  # So that the table is never empty.
         self._size = 1
+        self.link_counts: dict[int, int] = {}  # Of the trees of one block, at their first root.
 
     def add_trees(self, nodes: Column) -> range:
         """The root vertices of trees that reach these nodes: one for each host link needed."""
@@ -30,6 +31,7 @@ class Forest:
             host_links = np.flatnonzero(np.bincount(self._wiring.entries[nodes]))
             self._trees[key] = range(self._size, self._size + len(host_links))
             self._rows.append(self._grow(self._wiring.host_nodes[host_links], nodes))
+            self.link_counts[self._size] = len(self._rows[-1])
             self._size += len(self._rows[-1])
         return self._trees[key]
 
