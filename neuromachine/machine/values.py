@@ -1,6 +1,7 @@
 """Settings and parameters, converted by their type annotations. They often arrive as text."""
 
 import re
+from decimal import Decimal
 from fractions import Fraction
 from math import ceil
 from typing import Any
@@ -12,6 +13,7 @@ from msgspec import inspect
 from neuromachine.errors import InputError
 
 _UNITS_PS = {"ps": 1, "ns": 10**3, "us": 10**6, "ms": 10**9, "s": 10**12}
+_NUMERAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?")
 _TIME = re.compile(r"((?:\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:e[-+]?\d\d?)?) *([a-z]+)")
 
 
@@ -30,10 +32,27 @@ def convert(name: str, value: Any, annotation: Any) -> Any:
     plain = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, str) and _is_sequence(kind) and value not in _words(kind):
         plain = [item.strip() for item in value.strip("[]() ").split(",") if item.strip()]
+    if _is_numeric(kind):
+        plain = list(map(_as_json, plain)) if isinstance(plain, list) else _as_json(plain)
     try:
         return msgspec.convert(plain, annotation, strict=False, dec_hook=lambda made, x: made(x))
     except msgspec.ValidationError:
         raise InputError(f"{name} must be {_describe(kind)}, not {value!r}") from None
+
+
+def _as_json(value: Any) -> Any:
+    """People write `.5`, `+1` and `05`, and msgspec reads numbers only as JSON spells them."""
+    return str(Decimal(value)) if isinstance(value, str) and _NUMERAL.fullmatch(value) else value
+
+
+def _is_numeric(kind: inspect.Type) -> bool:
+    match kind:
+        case inspect.UnionType(types=choices):
+            is_text = any(isinstance(each, inspect.StrType) for each in choices)
+            return not is_text and any(map(_is_numeric, choices))
+        case inspect.CollectionType(item_type=item):
+            return _is_numeric(item)
+    return isinstance(kind, inspect.IntType | inspect.FloatType)
 
 
 def _is_sequence(kind: inspect.Type) -> bool:

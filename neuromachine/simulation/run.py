@@ -81,7 +81,8 @@ def simulate(
             yield from driver.until_quiet()
 
     def healthy_time_ps(healthy: Settings) -> int:
-        return simulate(healthy, image, inputs=inputs, seed=seed, ranks=ranks).time_ps
+        result = simulate(healthy, image, inputs=inputs, seed=seed, progress=progress, ranks=ranks)
+        return result.time_ps
 
     with naming_faults(settings, has_max_time=max_time_ps is not None):
         ranks.together(lambda: _check_python_nodes(settings, generators, processes, timing_only))
@@ -98,8 +99,8 @@ def simulate(
             from .defects import install_defects
 
             install_defects(part, assignment, patches)
-            can_repeat = max_time_ps is None and not (generators or processes)
-            if can_repeat and ranks.share(lambda: may_stray(settings, run.image)):
+            needs_limit = max_time_ps is None and not (generators or processes or debug)
+            if needs_limit and ranks.share(lambda: may_stray(settings, run.image)):
                 part.limit_time(patience_ps(settings, healthy_time_ps))
         driver = Driver(part, None if debug else run.reporter(part), run.load_ps)
         driver.run(solve())

@@ -79,3 +79,8 @@ def test_hopfield_recalls_the_neurons_that_a_silent_node_leaves():
 def test_outputs_that_a_report_cannot_read_are_blamed_on_the_faults():
     with pytest.raises(nm.FaultError, match=r"cannot read its outputs: .*\n.* bit:0:t7:0:6"):
         nm.Machine(faults=["bit:0:t7:0:6"]).run("chow")  # It becomes a stage that there is not.
+
+
+def test_the_debugger_has_no_such_limit():
+    result = machine("node:1:silent").run(searcher, params={"laps": 100}, debug=lambda _: None)
+    assert result.time_ps > 50 * machine().run(searcher).time_ps

@@ -26,6 +26,12 @@ def test_a_setting_lists_faults_in_brackets():
     assert faults == ("node:3", "weights:1:0=1,2e3", "Link:0-1@1us")
 
 
+def test_numbers_may_be_spelled_as_people_do():
+    faults = ["neuron:1:00=+3.", "weights:2:0=.5,-.25e1,+1", "input:2:0:1=02"]
+    result = nm.Machine(faults=faults).run("mlp", [[1, 2]], {"layers": "2,2,1"})
+    assert result.outputs["y"] == 0.5 * 3 - 2.5 * 2 + 1
+
+
 def test_the_option_is_repeatable():
     document = run_json("traffic", "--messages", 5, "--fault", "node:3", "--fault", "link:0-1@1us")
     assert document["machine"]["faults"] == ["node:3", "link:0-1@1us"]
