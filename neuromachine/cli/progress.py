@@ -116,5 +116,5 @@ def _roughly(number: float) -> float:
 
 def _span(seconds: float) -> str:
     if seconds < 100:
-        return f"{seconds:.0f} s"
+        return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{_roughly(seconds / 3600):,g} h"

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import ne, sub
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from .text import duration, entry, number, paragraphs, printable, size
 
@@ -14,6 +16,36 @@ _INDENT = 35
 
 class Rows(dict[str, Any]):
     """A column, by the names of its rows."""
+
+    def name(self, position: int) -> str:
+        return list(self)[position]
+
+    def values_for(self, other: "Rows") -> list[Any] | None:
+        """In the order of the other's rows, if it has the same."""
+        return [self[name] for name in other] if self.keys() == other.keys() else None
+
+
+@dataclass(frozen=True)
+class PartRows:
+    """A column of nodes or links. They may be millions, so only a row that is shown gets a name."""
+
+    form: str
+    ids: tuple[Sequence[int], ...]
+    column: list[Any]
+
+    def values(self) -> list[Any]:
+        return self.column
+
+    def name(self, position: int) -> str:
+        return self.form.format(*(ids[position] for ids in self.ids))
+
+    def values_for(self, other: "PartRows") -> list[Any] | None:
+        return (
+            self.column if (self.ids, len(self.column)) == (other.ids, len(other.column)) else None
+        )
+
+
+_Column = TypeVar("_Column", Rows, PartRows)
 
 
 class Difference(NamedTuple):
@@ -47,7 +79,7 @@ def describe(
 
 
 def _is_column(difference: Difference) -> bool:
-    return isinstance(difference.first, Rows) and isinstance(difference.second, Rows)
+    return all(isinstance(side, Rows | PartRows) for side in (difference.first, difference.second))
 
 
 def _section(title: str, entries: list[tuple[str, str]]) -> list[str]:
@@ -57,19 +89,20 @@ def _section(title: str, entries: list[tuple[str, str]]) -> list[str]:
     return [title, *lines] if entries else []
 
 
-def _column_change(key: str, a: Rows, b: Rows) -> str:
+def _column_change(key: str, first: _Column, second: _Column) -> str:
     """How many rows differ and where most; or, if the rows are others, the largest values."""
-    is_numeric = a and b and all(map(_is_number, [*a.values(), *b.values()]))
-    if a.keys() != b.keys():
+    a, b = list(first.values()), list(second.values())
+    is_numeric = _are_numbers(a) and _are_numbers(b)
+    if (aligned := second.values_for(first)) is None:
         rows = f"{len(a):,} → {len(b):,} rows" if len(a) != len(b) else f"{len(a):,} other rows"
-        largest = _change(key, max(a.values()), max(b.values())) if is_numeric else ""
-        return f"{rows}; largest {largest}" if largest else rows
-    changed = [row for row in a if a[row] != b[row]]
-    row = max(changed, key=lambda row: abs(a[row] - b[row])) if is_numeric else changed[0]
-    where = f"{'most' if is_numeric else 'first'} at {row}: {_change(key, a[row], b[row])}"
-    text = f"{len(changed):,} of {len(a):,} rows, {where}"
+        return f"{rows}; largest {_change(key, max(a), max(b))}" if is_numeric else rows
+    changed = list(map(ne, a, aligned))
+    gaps: list[Any] = list(map(abs, map(sub, a, aligned))) if is_numeric else changed
+    row = gaps.index(max(gaps))
+    where = f"{'most' if is_numeric else 'first'} at {first.name(row)}"
+    text = f"{sum(changed):,} of {len(a):,} rows, {where}: {_change(key, a[row], aligned[row])}"
     if is_numeric and key.startswith("nodes."):  # The other columns' totals are among the figures.
-        text += f"; mean {_change(key, fmean(a.values()), fmean(b.values()))}"
+        text += f"; mean {_change(key, fmean(a), fmean(b))}"
     return text
 
 
@@ -101,3 +134,8 @@ def _exactly(a: Any, b: Any) -> str:
 def _is_number(value: object) -> bool:
     """A program may return an integer that no float can hold."""
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
+
+
+def _are_numbers(values: list[Any]) -> bool:
+    is_plain = bool(values) and set(map(type, values)) <= {int, float}
+    return is_plain and _is_number(min(values)) and _is_number(max(values))

@@ -11,7 +11,7 @@ from neuromachine.files.access import FilePath, is_path
 from neuromachine.machine.settings import CostSettings
 from neuromachine.simulation.result import Result
 
-from .changes import Difference, Rows, describe
+from .changes import Difference, PartRows, Rows, describe
 from .document import names_a_type, plain, to_json
 from .stored import read_document, result_of
 from .sweep import WALL
@@ -101,14 +101,13 @@ def _unrecorded(document: Document) -> Iterator[_Lacking]:
 
 def _tables(nodes: Document, links: Document) -> Document:
     """The columns by node and by link, so that machines of different shapes line up."""
-    ends = [f"link {a}→{b}" for a, b in zip(links.pop("source"), links.pop("target"), strict=True)]
-    numbers = [f"node {number}" for number in range(len(nodes["macs"]))]
+    numbers, ends = (range(len(nodes["macs"])),), (links.pop("source"), links.pop("target"))
+    tables = ("nodes", "node {}", numbers, nodes), ("links", "link {}→{}", ends, links)
     return {
         table: {
-            key: Rows(zip(names, x, strict=False)) if isinstance(x, list) else x
-            for key, x in columns.items()
+            key: PartRows(form, ids, x) if isinstance(x, list) else x for key, x in columns.items()
         }
-        for table, names, columns in (("nodes", numbers, nodes), ("links", ends, links))
+        for table, form, ids, columns in tables
     }
 
 
