@@ -17,7 +17,8 @@ PACKAGE = STAGE / "neuromachine/ext"
 # Integers wrap as the machine's do, and no CPU fuses roundings that another keeps apart. Nothing
 # reads errno or the floating-point flags, and loops vectorise only if they need not be kept.
 FLAGS = ["-O3", "-g0", "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
-# The engine is one large unit. By default GCC stops inlining before it has reached the hot paths.
+# The engine is one large unit. By default GCC stops inlining before it has reached the hot paths,
+# and packs pairs of counters into vectors at a loss.
 OWN_FLAGS = {
     "engine": [
         "--param=inline-unit-growth=200",

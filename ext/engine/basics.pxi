@@ -2,6 +2,7 @@
 
 cdef extern from *:
     ctypedef long long wide "__int128"
+    bint likely(bint) noexcept nogil
     int trailing_zeros "__builtin_ctzll"(uint64_t) noexcept nogil
     int count_ones "__builtin_popcount"(uint32_t) noexcept nogil
     int leading_zeros "__builtin_clzll"(uint64_t) noexcept nogil
@@ -121,7 +122,7 @@ cdef class Arena:
     cdef void* allocate(self, size_t size) except NULL:
         if SANITIZED:
             return self.add_slab(size)
-        size = max(size + 15, <size_t>16) & ~<size_t>15
+        size = max(size + 31, <size_t>32) & ~<size_t>31  # So that no vector straddles cache lines.
         if size > SLAB_BYTES // 8:
             return self.add_slab(size)
         if size > self.spare_bytes:

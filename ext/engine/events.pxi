@@ -154,6 +154,10 @@ cdef class EventQueue:
         event.time, event.order, event.node = time, order, node
         return event
 
+    cdef inline bint is_free_at(self, int64_t time) noexcept:
+        """Whether any event of this time would be run next."""
+        return time < self.limit and (self.current.count == 0 or time < self.current.events.time)
+
     cdef inline bint is_next(self, int64_t time, uint64_t order) noexcept:
         """Whether an event with this key would be run next, so that it need not be queued."""
         return time < self.limit and (

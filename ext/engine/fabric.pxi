@@ -185,9 +185,10 @@ cdef class Fabric:
             port.last.next = message
             port.last = message
             return 0
+        if port.free_at <= now and message.size <= self.packet_bytes:
+            if self.queue.is_free_at(now):
+                return self.launch(link, message, message.size, True, now)
         port.first = port.last = message
-        if port.free_at <= now and self.queue.is_next(now, packet_order(message, INJECT)):
-            return self.inject(link, now)
         return self.plan_injection(link, max(now, port.free_at))
 
     cdef inline int plan_injection(self, Py_ssize_t link, int64_t time) except -1:
@@ -200,26 +201,31 @@ cdef class Fabric:
         cdef Port* port = &self.ports[link]
         cdef Message* message = port.first
         cdef int64_t payload = min(message.size - port.sent_bytes, self.packet_bytes)
+        port.sent_bytes += payload
+        cdef bint is_last = port.sent_bytes == message.size
+        if is_last:
+            port.first, port.sent_bytes = message.next, 0
+        self.launch(link, message, payload, is_last, now)
+        return self.plan_injection(link, port.free_at) if port.first != NULL else 0
+
+    cdef inline int launch(
+        self, Py_ssize_t link, Message* message, int64_t payload, bint is_last, int64_t now
+    ) except -1:
+        cdef Port* port = &self.ports[link]
         cdef Event packet
         packet.time, packet.target, packet.account = now, message.target, message.account
         packet.order = packet_order(message, BRANCH if message.purpose == SHARED_BLOCK else FORWARD)
         packet.wire_bytes = max(payload + self.header_bytes, 1)
-        packet.message = NULL
+        packet.message = message if is_last else NULL
         port.free_at = self.occupy(&self.links[link], &packet)
-        port.sent_bytes += payload
         self.activity.count_bytes(message.account, payload, now)
-        if port.sent_bytes == message.size:
-            port.first, port.sent_bytes = message.next, 0
-            packet.message = message
-            if message.purpose == DATA and message.size:
-                self.start_leaving(port, message)
-        if message.purpose == SHARED_BLOCK:
-            if packet.message != NULL:
-                self.pool.give_back(message)
-            self.reach_vertex(&self.links[link], &packet)
-        else:
-            self.cross(&self.links[link], &packet)
-        return self.plan_injection(link, port.free_at) if port.first != NULL else 0
+        if is_last and message.purpose == DATA and message.size:
+            self.start_leaving(port, message)
+        if message.purpose != SHARED_BLOCK:
+            return self.cross(&self.links[link], &packet)
+        if is_last:
+            self.pool.give_back(message)
+        return self.reach_vertex(&self.links[link], &packet)
 
     cdef inline int forward(self, const Event* packet) except -1:
         cdef Py_ssize_t number = packet.link

@@ -30,6 +30,7 @@ cdef struct Message:
     Purpose purpose
     int16_t element_type
     int16_t network
+    int64_t padding[2]  # Aligns the stored bytes as the arena aligns tensors.
 
 
 # Times are summed over all nodes, so they need more bits than the clock has.

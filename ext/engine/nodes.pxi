@@ -131,6 +131,8 @@ cdef class Nodes:
         return busy
 
     cdef inline bint is_due(self, const Node* node) noexcept:
+        if likely(self.queue.is_free_at(node.clock)):  # This spares working out the order.
+            return True
         return self.queue.is_next(node.clock, order_of(PROGRAMS, node.id, 0, RESUME))
 
     cdef inline int resume_later(self, const Node* node) except -1:
