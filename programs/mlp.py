@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 import neuromachine as nm
@@ -21,9 +22,15 @@ def build(job: nm.Job, *, layers: tuple[int, ...] = (784, 256, 10), samples: int
     if not job.inputs:
         nm.check_memory(_COPIES * 4 * samples * sum(layers[:1]), "the random samples")
     model = perceptron(job, layers)
-    # These are the rows that a run without inputs will make, so the plan and the scales suit them.
-    inputs = job.inputs or {"x": nm.random_input(job.seed, "x", (samples, layers[0]), "float32")}
+    inputs = job.inputs or {"x": _rows(job, (samples, layers[0]))}
     return nm.compile_model(model, replace(job, inputs=inputs))
+
+
+def _rows(job: nm.Job, shape: tuple[int, int]) -> NDArray[np.float32]:
+    """The rows that a run without inputs will make. Only fixed point's scales need their values."""
+    if job.settings.coprocessor.format == "float32":
+        return np.broadcast_to(np.float32(0), shape)
+    return nm.random_input(job.seed, "x", shape, "float32")
 
 
 def perceptron(job: nm.Job, layers: tuple[int, ...]) -> ModelProto:
