@@ -109,7 +109,7 @@ class Writers(dict[int, Writer]):
         return [by_row[row] for row in range(len(by_row))]
 
     def view(self, operation: Operation, views: Views, rows: Any) -> View:
-        """An operand in one row, or as columns in several whose slots are writing a like step."""
+        """An operand in one row, or as columns for an array of rows whose steps are alike."""
         step = self[operation.slots[rows].flat[0]].step
         size, buffers = ELEMENT_BYTES[views.dtype], views.buffers[rows]
         sample_strides = views.sample_strides[rows]
