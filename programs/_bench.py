@@ -7,14 +7,16 @@ import numpy as np
 import neuromachine as nm
 from neuromachine import collectives
 from neuromachine.files.weights import weight_order
+from neuromachine.machine.faults import faults_of
+from neuromachine.machine.value_faults import DeadLane, FlippedBit, RandomFlips
 from neuromachine.programs._cases import Cases
 from neuromachine.programs._network import Arrays, Network, Plan, require_voice
 
 EXHAUSTIVE_INPUTS = 16
 LARGEST = 1e30  # Sums of such weights still fit float32.
-SILENT_INSTRUMENT = (
-    "this node is silent, which spoils the measurement that all nodes share; "
-    "give faults of neurons, or try silent nodes with the program vote"
+SPOILS = (
+    "spoils the measurement that all nodes share; "
+    "give faults of neurons, or try those of the hardware with the program vote"
 )
 
 # Galushkin's 3-3-2-1 networks both fire if exactly one input does.
@@ -74,7 +76,10 @@ class Bench:
 
     def image(self) -> nm.Image:
         """End a program whose figures pass through every node."""
-        require_voice(self.code, SILENT_INSTRUMENT)
+        for kind in (DeadLane, FlippedBit, RandomFlips):
+            for fault in faults_of(self.builder.settings, kind):
+                raise nm.InputError(f"the fault {fault.spec!r} {SPOILS}")
+        require_voice(self.code, f"this node is silent, which {SPOILS}")
         return self.builder.image()
 
     def _damage(self, faulty: list[nm.Layer]) -> Network:

@@ -82,6 +82,8 @@ def test_bad_inputs_are_refused(inputs, message):
         ("localise", "neuron:4:0", "unknown layer '4'"),
         ("vote", "input:2:0:3", "inputs 0 to 2"),
         ("vote", "weights:3:0=1e30,1 drift:1e30:0", "a weight beyond"),
+        ("stuck-at", "lane:0:0", "'lane:0:0' spoils the measurement"),
+        ("localise", "bits:5", "'bits:5' spoils the measurement"),
         ("drift", "neuron:1:0", "makes its own faults"),
     ],
 )
