@@ -38,7 +38,8 @@ cdef class Windows:
     def __cinit__(self, Engine engine, ranks, crossing_ps):
         self.engine, self.border = engine, engine.border
         self.border.open(ranks.first_rounds)
-        self.swap, self.received = ranks.swap, [None] * ranks.round_count
+        self.swap = ranks.swap if ranks.round_count else None
+        self.received = [None] * ranks.round_count
         if engine.fabric.dispatcher is None:  # It announces messages one bucket ahead.
             self.border.lookahead_ps = max(self.border.lookahead_ps, min(crossing_ps, 2**50))
         # Buckets are run whole, so this is the first time at which all rank counts can stop.

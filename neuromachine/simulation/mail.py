@@ -6,13 +6,14 @@ from typing import Any
 
 from neuromachine.ext.engine import Letter
 
-from .ranks import Ranks, wait
+from .ranks import MpiRanks, Ranks, wait
 
 
 class Mail:
     """`blank` makes a letter of a size, to receive into. Every rank must `close` its mail."""
 
     def __init__(self, ranks: Ranks, blank: Callable[[int], Letter]) -> None:
+        assert isinstance(ranks, MpiRanks)
         self._ranks = ranks
         self._blank: Callable[[int], Any] = blank
         self._channel, self._status = ranks.new_channel()

@@ -65,17 +65,6 @@ class Ranks:
         """Call a function on the first rank with each rank's index, and give each its value."""
         return function(0)
 
-    def swap(self, number: int, parcel: memoryview) -> bytearray:
-        """One round of a meeting. A parcel's first word is its size.
-
-        Returns a buffer that starts with the parcel received, until this round comes again.
-        """
-        return bytearray(parcel)
-
-    def new_channel(self) -> tuple[Any, Any]:
-        """An MPI communicator of all ranks, for the caller to free, and a status to probe with."""
-        raise NotImplementedError("a lone process has nobody to talk to")
-
 
 class MpiRanks(Ranks):
     def __init__(self) -> None:
@@ -142,6 +131,10 @@ class MpiRanks(Ranks):
         return value
 
     def swap(self, number: int, parcel: memoryview) -> bytearray:
+        """One round of a meeting. A parcel's first word is its size.
+
+        Returns a buffer that starts with the parcel received, until this round comes again.
+        """
         target, source, inbox, words = self._rounds[number]
         receiving = self._world.Irecv(inbox, source)
         sending = [self._world.Isend(parcel[:_INBOX_BYTES], target)]
@@ -157,6 +150,7 @@ class MpiRanks(Ranks):
         return inbox
 
     def new_channel(self) -> tuple[Any, Any]:
+        """A communicator of all ranks, for the caller to free, and a status to probe with."""
         channel, request = self._world.Idup()
         wait(request.Test)
         return channel, self._new_status()
