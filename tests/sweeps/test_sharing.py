@@ -53,3 +53,22 @@ assert (errors, nm.Machine().run("noted.py").simulator.ranks) == (2, 2)
 """)
     finished = run_python("script.py", ranks=2)
     assert finished.returncode == 0, finished.stderr
+
+
+def test_a_program_that_exits_fails_its_own_point_and_no_other():
+    Path("leaving.py").write_text("""
+import sys
+
+def main(node, *, size=1):
+    yield node.work(size)
+    if size == 1:
+        sys.exit(3)
+    if size == 2 and node.id == 0:
+        yield node.receive(1)
+""")
+    arguments = ("sweep", "leaving.py", "--vary", "size=1,2,3", "--csv", "rows.csv")
+    assert run_command(*arguments, ranks=2).returncode == 0
+    reasons = [dict(row)["reason"] for row in rows_of("rows.csv")]
+    assert reasons[0] == "the program called sys.exit(3)"
+    assert reasons[1].startswith("deadlock: 1 node cannot go on; node 0")
+    assert reasons[2] == ""

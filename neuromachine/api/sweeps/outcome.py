@@ -1,5 +1,6 @@
 """Running one point, and the cells that say how it went."""
 
+import re
 import textwrap
 import time
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ from neuromachine.errors import (
     DeadlockError,
     InputError,
     MachineError,
+    ProgramError,
     TimeLimitError,
     TrapError,
 )
@@ -40,7 +42,8 @@ def outcome(program: Runnable, point: Point, options: Mapping[str, Any]) -> Row:
         row = {STATUS: OK, **_measured(_run(program, point, options))}
     except (InputError, MachineError) as error:
         status = next(name for kind, name in _STATUSES.items() if isinstance(error, kind))
-        row = {STATUS: status, REASON: printable(textwrap.shorten(str(error), _LONGEST_REASON))}
+        reason = textwrap.shorten(re.sub(r"\.?\n", "; ", str(error)), _LONGEST_REASON)
+        row = {STATUS: status, REASON: printable(reason)}
     row[WALL] = round(time.perf_counter() - started, 3)
     return as_read(row)
 
@@ -56,6 +59,8 @@ def _run(program: Runnable, point: Point, options: Mapping[str, Any]) -> Result:
         return machine.run(program, **own, **options)
     except MemoryError:
         raise InputError("this computer has too little memory for the run") from None
+    except SystemExit as leaving:  # It would end the sweep, or leave the other ranks waiting.
+        raise ProgramError(f"the program called sys.exit({leaving.code!r})") from None
 
 
 def _measured(result: Result) -> Row:
