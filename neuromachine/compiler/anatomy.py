@@ -1,6 +1,6 @@
 """What a compiled image remembers of its network, by which faults find their instructions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
@@ -45,12 +45,13 @@ class Anatomy:
     """`network` is in reals, and `held` has the integers behind them in fixed point.
 
     `written` has each operation with the number of each row's instruction, and `nodes` a row of ids
-    for each replica.
+    for each replica. `step_registers` names the register in which each node counts its steps.
     """
 
     network: Network
     nodes: Ints
     written: Sequence[tuple[Operation, list[int]]]
+    step_registers: Mapping[int, str]
     held: Holdings = field(default_factory=dict)
 
     def sites(self) -> Iterator[Site]:

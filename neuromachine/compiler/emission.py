@@ -30,6 +30,7 @@ class _Emitter:
         places, arenas = plan.memory.places * plan.batch, plan.memory.arena * plan.batch
         self.writers.declare(places, arenas, self._declare_ports())
         self.peers = self._find_peers()
+        self.step_registers: dict[int, str] = {}
 
     def image(self) -> MappedImage:
         operations = self.schedule.operations
@@ -39,7 +40,9 @@ class _Emitter:
         self._write_host([each[each.slots == HOST] for each in messages if HOST in each.slots])
         self.builder.samples = self.plan.problem.samples
         self.builder.layers = [work.split.primitive.layer for work in self.plan.work]
-        anatomy = Anatomy(self.plan.problem.network, self.nodes, self.writers.written)
+        anatomy = Anatomy(
+            self.plan.problem.network, self.nodes, self.writers.written, self.step_registers
+        )
         return MappedImage(**vars(self.builder.image()), anatomy=anatomy)
 
     def _declare_ports(self) -> dict[str, View]:
@@ -66,7 +69,8 @@ class _Emitter:
                 replica = self._introduce(writer, self.peers[slot])
                 if self.plan.problem.network.streamed:
                     steps = replica_steps(writer.code, replica, len(self.nodes), self.plan.batch)
-                    writer.step = Step(loops.enter_context(steps).axes)
+                    writer.step, register = loops.enter_context(steps)
+                    self.step_registers |= dict.fromkeys(self.nodes[:, slot].tolist(), register)
             yield
 
     def _find_peers(self) -> dict[int, list[int]]:

@@ -41,12 +41,14 @@ class Step:
 
 
 @contextmanager
-def replica_steps(code: Code, replica: Scalar, replicas: int, batch: int) -> Iterator[Step]:
-    """Run a block for each of one replica's steps."""
+def replica_steps(
+    code: Code, replica: Scalar, replicas: int, batch: int
+) -> Iterator[tuple[Step, str]]:
+    """Run a block for each of one replica's steps. It gets the register of their number too."""
     number, count = code.variable(replica), _step_count(code, batch)
     with code.forever():
         code.leave_if(number, ">=", count)
-        yield _step(code, number, batch)
+        yield Step(_step(code, number, batch).axes), str(number)
         code.emit("add", number, number, replicas)
 
 

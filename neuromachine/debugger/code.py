@@ -63,6 +63,12 @@ class Code:
         """The views in an instruction, as its text has them."""
         return view_operands(self.text(number), dict(self.tensors))
 
+    def result(self, number: int) -> View:
+        """What a coprocessor instruction writes."""
+        view = self._statements[number].operands[0]
+        assert isinstance(view, View)
+        return view
+
     @cached_property
     def _statements(self) -> list[Statement]:
         statements: list[Statement] = []

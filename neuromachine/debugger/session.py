@@ -1,9 +1,10 @@
 """The debugger as Python sees it: breakpoints, and going from stop to stop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from neuromachine.simulation.sections import Assignment
 from .code import Code, is_line
 from .control import Stop, Watch
 from .state import Inspector
+
+if TYPE_CHECKING:
+    from .activations import Activation
 
 
 class Breakpoint(NamedTuple):
@@ -106,6 +110,40 @@ class Debugger(Inspector):
             stop = Stop("step", stop.time_ps, (node,))
         self._control.stop = stop
         return stop
+
+    def activation(self, layer: str) -> "Activation":
+        """Run on, past any breakpoints, until a compiled model's layer has all of an output."""
+        from neuromachine.compiler.anatomy import Anatomy
+
+        from .activations import Collector
+
+        anatomy = getattr(self._assignment.image, "anatomy", None)
+        if not isinstance(anatomy, Anatomy) or self._part.timing_only or self._lives.nodes:
+            raise InputError(
+                "activations need an ONNX model or mlp, and cannot be had from a stored image, "
+                "with --timing-only or with Python nodes"
+            )
+        collector = Collector(anatomy, layer)
+        with self._only_at([Breakpoint(f"L{n + 1}", node=node) for node, n in collector.sites]):
+            while not self.resume().is_final:
+                for node in self.stop.nodes:
+                    number = (self.state(node).instruction or 0) - 1
+                    step = self.registers(node).get(anatomy.step_registers.get(node, ""), 0)
+                    site, values = collector.sites[node, number], self._result(node, number)
+                    if whole := collector.add(step, site, values):
+                        self._control.stop = Stop("step", self.stop.time_ps, (node,))
+                        return whole
+        raise InputError(f"the run is over, and had no whole output of {layer!r} left to compute")
+
+    @contextmanager
+    def _only_at(self, points: list[Breakpoint]) -> Iterator[None]:
+        kept, self.breakpoints = self.breakpoints, dict(enumerate(points))
+        self._mark()
+        try:
+            yield
+        finally:
+            self.breakpoints = kept
+            self._mark()
 
     def _is_at_breakpoint(self, node: int) -> bool:
         if self.code(node):

@@ -16,7 +16,8 @@ from .session import Debugger
 
 _SHORT = {
     **{name[0]: name for name in ("break", "continue", "step", "list", "print", "quit")},
-    **{"r": "registers", "o": "operands", "m": "messages", "?": "help", "exit": "quit"},
+    **{name[0]: name for name in ("registers", "operands", "activation", "messages")},
+    **{"?": "help", "exit": "quit"},
 }
 
 
@@ -164,6 +165,16 @@ class _Shell(cmd.Cmd):
         _say([] if operands else ["There are none"])
         for operand in dict.fromkeys(operands):
             self.do_print(operand)
+
+    def do_activation(self, text: str) -> None:
+        """LAYER: Run until a compiled model's layer has computed its next output, and show it."""
+        before = self._debugger.stop
+        try:
+            step, values = self._debugger.activation(text)
+            _say(display.tensor_lines(f"{text}, step {step}", values))
+        finally:
+            if self._debugger.stop != before:
+                self.show_stop()
 
     def do_messages(self, text: str) -> None:
         """[N|all]: Show the messages in flight and in inboxes: some, a node's, or all."""

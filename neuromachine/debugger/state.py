@@ -155,6 +155,13 @@ class Inspector:
             whole = self._contents(node, view.segment, names[view.segment])
         return read_view(view, whole, self.registers(node))
 
+    def _result(self, node: int, number: int) -> Array:
+        """The tensor that one of a node's instructions writes."""
+        code = self.code(node)
+        assert code is not None
+        view = code.result(number)
+        return read_view(view, self._contents(node, view.segment, ""), self.registers(node))
+
     def _contents(self, node: int, number: int, name: str) -> Array:
         size, is_computed = self._probe.segment(node, number)
         if self._part.timing_only and is_computed:

@@ -111,6 +111,14 @@ def test_the_operands_of_a_compiled_layer_show_as_tensors(session):
     assert "dense1_w: float32[4,3]" in output
 
 
+def test_an_activation_is_shown_whole_and_the_machine_stands_after_it(session):
+    arguments = "mlp --topology ring:2 --mapping tensor --param layers=4,6,2 --param samples=1"
+    _, output = session(arguments, ["activation relu1", "a relu1", "a relu"])
+    assert re.search(r"relu1, step 0: float32\[1,6\] = .*\nStepped at", output)
+    assert re.search(r"The run has ended(.*\n)+error: the run is over", output)
+    assert "choose from: dense1, relu1, dense2" in output
+
+
 def test_a_second_ctrl_c_ends_a_run_that_does_not_come_to_a_stop(monkeypatch):
     def stuck(node):
         yield node.work(1)
