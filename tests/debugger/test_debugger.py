@@ -147,7 +147,7 @@ def failing(program, script, settings=None, **options):
     for each in (look, None):
         with pytest.raises(nm.MachineError) as caught:
             debug(program, each, settings, **options)
-        assert str(caught.value) == stops[0].message
+        assert str(caught.value).partition("\nThe machine has the fault")[0] == stops[0].message
     return stops[0]
 
 
