@@ -64,12 +64,8 @@ def run_pattern(
         first_stop = part.engine.sources.start_pattern(
             partners, rule.partner_share, rule.rotates, messages, size_bytes, gap_ps, slot_ps, seed
         )
-        return (
-            part,
-            senders,
-            _detoured(settings, mean_distance(rule, topology, partners)),
-            first_stop,
-        )
+        distance = _detoured(settings, mean_distance(rule, topology, partners))
+        return part, senders, distance, first_stop
 
     def backlog_bytes() -> int:
         share = _share_under_way(settings, load, size_bytes, messages, distance)
