@@ -1,5 +1,7 @@
 """What bounds a run, how near that is to its limit, and what to try."""
 
+from math import sqrt
+
 from msgspec import Struct
 
 from neuromachine.simulation.result import Result
@@ -41,7 +43,7 @@ def judge(result: Result) -> Verdict:
     top, second, *_ = sorted(limits(usage), key=lambda limit: -limit.share)
     cause = top.cause if top.share >= NEAR else _cause_of_waiting(usage, top)
     if "pattern" in result.request:
-        cause = "link" if _is_saturated(result) else "offer"
+        cause = "link" if _is_overloaded(usage, top) else "offer"
     finding = _finding(usage, cause, top, second)
     headline = _HEADLINES[cause]
     if cause == "link" and top.share < NEAR:
@@ -49,11 +51,15 @@ def judge(result: Result) -> Verdict:
     return Verdict(cause, top.share, headline, finding, advice(result, cause, top))
 
 
-def _is_saturated(result: Result) -> bool:
-    figures = result.result
-    if result.has_curve:
+def _is_overloaded(usage: Usage, top: Limit) -> bool:
+    """A pattern too short to be called saturated may still give a link more than it can take."""
+    request, figures = usage.result.request, usage.result.result
+    if usage.result.has_curve:
         return figures["saturation_load"] is not None
-    return bool(figures["saturated"])
+    # In messages' times on a link, and beyond what chance would explain.
+    worked = top.share * usage.span_ps / (request["bytes"] * usage.result.machine.link.byte_ps)
+    offer = request["messages"] / request["load"]
+    return bool(figures["saturated"] or worked - 3 * sqrt(worked) > offer)
 
 
 def _cause_of_waiting(usage: Usage, top: Limit) -> Cause:
@@ -108,6 +114,8 @@ def _about_pattern(result: Result, cause: Cause, busiest: str) -> str:
         busiest += f" at load {number(result.result['counted_load'])}"
         if cause == "link":
             state = f"saturates at load {result.result['saturation_load']:.3g}"
+    elif cause == "link" and not result.result["saturated"]:
+        state = "does not count as saturated in this run, but a link has more than it can carry"
     return f"The fabric {state}. {busiest}."
 
 

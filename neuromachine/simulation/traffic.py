@@ -20,7 +20,7 @@ from .forecast import Forecast, by_hops
 from .part import Part
 from .patterns import BY_NAME, count_senders, mean_distance, partner_ids, without_dead
 from .ranks import world
-from .result import Column, Links, Result
+from .result import Column, Result
 from .tape import Tape
 
 MAX_MESSAGE_BYTES = 2**40
@@ -89,7 +89,6 @@ def run_pattern(
     load_each = float(size_bytes * settings.link.byte_ps * len(sent) / (senders * span_ps))
     accepted = batch_mean(delivered, [1] * len(sent)).times(load_each)
     expected = sent.sum() * max(1 - filling_ps / span_ps, 0)
-    offer_ps = float(messages * size_bytes * settings.link.byte_ps) / load
     figures = {
         "pattern": pattern,
         "load": load,
@@ -98,8 +97,7 @@ def run_pattern(
         "mean_hops": hops,
         "accepted_load": accepted.value,
         "accepted_margin": None if latency.margin is None else accepted.margin,
-        "saturated": _falls_short(expected, delivered.sum())
-        or _overloads_a_link(result.links, packets_each, offer_ps),
+        "saturated": _falls_short(expected, delivered.sum()),
     }
     return replace(result, result=figures)
 
@@ -194,13 +192,6 @@ def _unloaded_latency_ps(settings: Settings, hops: float, size_bytes: int) -> fl
 def _falls_short(expected: float, accepted: float) -> bool:
     """Whether more messages piled up than a share of those due, and than chance would explain."""
     return expected - accepted > max(_SHORTFALL * expected, 3 * sqrt(expected))
-
-
-def _overloads_a_link(links: Links, packets_each: int, offer_ps: float) -> bool:
-    """Whether a link had more to carry than fits the time of the offer, which a short run shows."""
-    busiest = links.busy_ps.argmax()
-    carried = int(links.packets[busiest]) / packets_each
-    return _falls_short(carried, carried * offer_ps / max(int(links.busy_ps[busiest]), 1))
 
 
 def _check_pattern(settings: Settings, name: str, load: float, size: int, messages: int) -> None:

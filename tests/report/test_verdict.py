@@ -159,7 +159,8 @@ def test_a_pattern_is_bound_by_a_link_only_in_saturation(load, cause):
 def test_a_short_burst_that_overloads_a_link_is_bound_by_it():
     # Each link into the diagonal is offered 0.4 of its bandwidth by each of up to 15 nodes.
     result = nm.Machine(topology="grid:16x16").traffic("transpose", load=0.4, messages=4)
-    assert (result.result["saturated"], result.verdict.cause) == (True, "link")
+    assert (result.result["saturated"], result.verdict.cause) == (False, "link")
+    assert "does not count as saturated" in result.verdict.finding
 
 
 def test_a_replay_with_long_pauses_is_bound_by_its_times():
