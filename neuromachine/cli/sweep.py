@@ -9,7 +9,7 @@ from neuromachine import api
 from neuromachine.errors import MachineError
 
 from .options import machine_options, program_options, run_options
-from .output import Output
+from .output import STANDARD_OUTPUT, Output
 from .progress import ProgressBar
 
 
@@ -54,10 +54,10 @@ def sweep(json: str | None, **options: Any) -> None:
     """
     from neuromachine.report.sweep_summary import sweep_summary
 
-    listed = (value for values in options["vary"].values() for value in values.split(","))
-    destination = Output(json, [*options.values(), *listed])
+    # The sweep writes a file itself, since only it knows all the files that must not be replaced.
+    destination, file = (Output(json), None) if json == STANDARD_OUTPUT else (Output(None), json)
     with destination.kept_clean(), ProgressBar() as progress:
-        found = api.sweep(**options, progress=progress)
+        found = api.sweep(**options, json=file, progress=progress)
     destination.deliver(lambda: sweep_summary(found), found.to_json)
     if not found.ran:
         raise MachineError("no point ran to its end")

@@ -186,3 +186,13 @@ def test_the_command_fails_if_no_point_runs(capsys):
     assert exit_status(["sweep", "noted.py", "--vary", "host.node=99", "--html", "page.html"]) == 1
     assert "no point ran" in capsys.readouterr().err
     assert "has nodes 0 to 15" in Path("page.html").read_text("utf-8")
+
+
+def test_the_json_does_not_replace_the_edge_list_of_a_machine_file():
+    Path("edges.csv").write_text("0,1\n")
+    Path("pair.toml").write_text('topology = "edges.csv"\n')
+    command = ["sweep", "ring", "--vary", "steps=1", "--machine", "pair.toml", "--json"]
+    assert exit_status([*command, "edges.csv"]) == 2
+    assert exit_status([*command, "rows.json"]) == 0
+    assert Path("edges.csv").read_text() == "0,1\n"
+    assert '"rows"' in Path("rows.json").read_text()

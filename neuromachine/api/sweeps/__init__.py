@@ -22,6 +22,7 @@ def sweep(
     jobs: int | None = None,
     resume: bool = False,
     html: FilePath | None = None,
+    json: FilePath | None = None,
     pareto: str | Sequence[str] | None = None,
     machine: FilePath = "reference",
     topology: FilePath | None = None,
@@ -55,7 +56,7 @@ def sweep(
     overrides = {**(settings or {}), **({} if topology is None else {"topology": topology})}
     options = {"machine": machine, "mapping": mapping, "seed": seed}
     grid = Grid(subject, vary, options, overrides, faults, params or {})
-    campaign = Campaign(grid, csv, html, pareto, resume, progress)
+    campaign = Campaign(grid, csv, html, json, pareto, resume, progress)
     ranks.share(campaign.prepare)
     subject.check_same_on(ranks)
     ranks.share(campaign.begin)

@@ -33,6 +33,7 @@ class Campaign:
     grid: Grid
     csv: FilePath | None
     html: FilePath | None
+    json: FilePath | None
     pareto: str | Sequence[str] | None
     resume: bool
     progress: Progress | None
@@ -43,8 +44,9 @@ class Campaign:
     def prepare(self) -> None:
         """Refuse all that can be refused beforehand, and take up the rows of an earlier attempt."""
         points, _ = self.grid.points, self._objectives
-        if self.html is not None:
-            check_writable(self.html, keep=[*self.grid.files, self.csv])
+        for path, other in ((self.html, self.json), (self.json, self.html)):
+            if path is not None:
+                check_writable(path, keep=[*self.grid.files, self.csv, other])
         if self._journal is None:
             if self.resume:
                 raise InputError("resume needs the csv file to resume from")
@@ -79,6 +81,9 @@ class Campaign:
         full = [{column: row.get(column) for column in columns} for row in rows.values()]
         name = self.grid.subject.program.name
         sweep = Sweep(name, self.grid.varied, self._objectives, full, self._resumed)
+        if self.json is not None:
+            with write_whole(self.json) as file:
+                file.write(sweep.to_json().encode())
         if self.html is not None:
             from neuromachine.report.html.sweep import sweep_page
 
