@@ -36,15 +36,16 @@ _SPARE_BYTES = 2**28
 def try_dataflow(run: Preparation) -> Result | None:
     """The result, unless the run is not of the kind for this, or fails.
 
-    Only windows can tell which of several failures is the earliest.
+    Only windows can tell which of several failures is the earliest. The time that this attempt's
+    loops took is left in `run.attempt_s`.
     """
     if run.settings.fabric.count > _MOST_NODES:
         return None
-    if not (timing := run.ranks.share(lambda: _time_alone(run))):
-        return None
-    if result := _add_values(run, timing):
-        return run.with_values(result)
-    run.ranks.share(lambda: _start_again(run))
+    if timing := run.ranks.share(lambda: _time_alone(run)):
+        if result := _add_values(run, timing):
+            return run.with_values(result)
+        run.ranks.share(lambda: _start_again(run))
+    run.attempt_s = max(run.ranks.gather(run.attempt_s))
     return None
 
 
@@ -63,8 +64,10 @@ def _time_alone(run: Preparation) -> Result | None:
             return None
         driver.run(driver.until_quiet())
         raise_if_failed(part, driver.lives, run.whole.section_of)
-    except NeuromachineError:
+    except (NeuromachineError, MemoryError):  # A share of the machine may fit where all does not.
         return None
+    finally:
+        run.attempt_s += driver.simulate_s
     return measure(
         part,
         driver,
@@ -94,8 +97,9 @@ def _add_values(run: Preparation, timing: Result) -> Result | None:
     machine_code = ranks.together(lambda: Loader(assignment, part, run.samples).load(run.host))
     part.engine.boot(machine_code, run.load_ps, False)
     with single_blas_thread():
-        effort = _compute(part, flow, throttled(run.reporter(part)))
-    if None in ranks.gather(effort) or effort is None:
+        effort, has_failed = _compute(part, flow, throttled(run.reporter(part)))
+    run.attempt_s += effort.loop_s
+    if any(ranks.gather(has_failed)):
         return None
 
     _, *overflows = np.sum(ranks.gather(part.engine.account_counts()[:, -1]), axis=0).tolist()
@@ -116,8 +120,8 @@ def _room(run: Preparation, timing: Result) -> int:
     return _SPARE_BYTES + 2 * (host_bytes + int(timing.nodes.peak_memory_bytes.sum()))
 
 
-def _compute(part: Part, flow: Dataflow, report: Report) -> Effort | None:
-    """Run until this rank's nodes have halted, as the timing has shown that they will."""
+def _compute(part: Part, flow: Dataflow, report: Report) -> tuple[Effort, bool]:
+    """Run until this rank's nodes halt, as the timing has shown they will. Says if one failed."""
     engine, mail = part.engine, Mail(part.ranks, flow.blank_letter)
     started, waiting_s = time.perf_counter(), 0.0
     try:
@@ -137,7 +141,7 @@ def _compute(part: Part, flow: Dataflow, report: Report) -> Effort | None:
     if has_failed:
         mail.raise_alarm()
     waiting_s += _waited(mail.close)
-    return None if has_failed else Effort("dataflow", time.perf_counter() - started, waiting_s, 0)
+    return Effort("dataflow", time.perf_counter() - started, waiting_s, 0), has_failed
 
 
 def _waited(function: Callable[[], None]) -> float:

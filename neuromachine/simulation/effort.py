@@ -58,6 +58,16 @@ def after(alone_s: float, simulator: Simulator) -> Simulator:
     return replace(simulator, simulate_s=simulator.simulate_s + alone_s, parallel=parallel)
 
 
+def after_abandoning(lost_s: float, simulator: Simulator) -> Simulator:
+    """Count in loops that the ranks ran in vain. One rank alone would not have run them."""
+    if (parallel := simulator.parallel) is None:
+        return simulator
+    simulate_s = simulator.simulate_s + lost_s
+    slower = simulate_s > parallel.one_rank_estimate_s
+    parallel = replace(parallel, waiting_s=parallel.waiting_s + lost_s, slower=slower)
+    return replace(simulator, simulate_s=simulate_s, parallel=parallel)
+
+
 def peak_rss_mb() -> float:
     if sys.platform == "linux":  # There, getrusage also counts the process that launched this one.
         return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6

@@ -38,6 +38,7 @@ class Preparation:
     whole: Assignment | None = field(default=None, init=False)
     host: Host | None = field(default=None, init=False)
     loading: Loading | None = field(default=None, init=False)
+    attempt_s: float = field(default=0.0, init=False)  # Spent on trying dataflow.
 
     def prepare(self, replaced: Collection[int], timing_only: bool) -> None:
         """The nodes that are `replaced` run Python."""

@@ -17,6 +17,7 @@ from neuromachine.machine.value_faults import ValueFault
 from .blame import may_stray, naming_faults, patience_ps
 from .counters import measure
 from .driver import Driver, Progress
+from .effort import after_abandoning
 from .failures import raise_if_failed
 from .loader import Loader, hand_out
 from .part import Part
@@ -121,6 +122,7 @@ def simulate(
     )
     return replace(
         run.with_values(result),
+        simulator=after_abandoning(run.attempt_s, result.simulator),
         returns=[returned.get(node) for node in range(settings.fabric.count if generators else 0)],
     )
 

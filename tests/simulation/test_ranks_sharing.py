@@ -10,7 +10,7 @@ from support.commands import run_command, run_json, run_python
 
 import neuromachine as nm
 from neuromachine.report.ranks import describe_ranks
-from neuromachine.simulation.effort import after
+from neuromachine.simulation.effort import after, after_abandoning
 from neuromachine.simulation.partition import by_work, cut_links, partition
 from neuromachine.simulation.result import Parallel, Simulator
 from neuromachine.simulation.sections import Assignment
@@ -29,6 +29,44 @@ def build(job):
     with code.repeat(300):
         code.receive(inbox, nm.HOST)
     return builder.image()
+"""
+BACKLOGS = """
+import neuromachine as nm
+
+def build(job):
+    builder = nm.Builder(job.settings)
+    for node in range(1, 6):
+        code = builder.code(node)
+        value, one = code.tensor((1, 1)), code.constant([[1.0]])
+        with code.repeat(50_000):
+            code.matmul(value, one, one, add=True)
+            code.post(value, 0)
+    code = builder.code(0)
+    value, mix = code.tensor((1, 1)), code.tensor((1, 1))
+    with code.repeat(50_000):
+        for node in range(1, 6):
+            code.receive(value, node)
+            code.muladd(mix, mix, -1.0, value)
+    code.send(mix, nm.HOST)
+    builder.host.receive(builder.output("mix", (1, 1)), 0)
+    return builder.image()
+"""
+# Each loop is made to count for 1,000 s more than it took.
+ABANDONED = """
+from support import sharing
+from neuromachine.simulation import driver, ranks
+
+run = driver.Driver.run
+
+def slow_run(self, script):
+    run(self, script)
+    self.simulate_s += 1000
+
+driver.Driver.run = slow_run
+simulator = sharing.products(0, sharing.read_clock).simulator
+seconds = ranks.world().gather([simulator.simulate_s, simulator.parallel.waiting_s])
+if ranks.world().is_first:
+    print(seconds)
 """
 
 
@@ -112,6 +150,30 @@ def test_messages_that_pile_up_in_a_dataflow_send_the_run_to_windows(tmp_path):
     result = run_json("run", "flood.py", *options, ranks=2, cwd=tmp_path)
     assert result["simulator"]["parallel"]["method"] == "windows"
     assert result["nodes"]["peak_memory_bytes"][0] < 2**22
+
+
+def test_a_dataflow_keeps_long_backlogs_of_several_senders_in_order(tmp_path):
+    # In an inbox, which is searched, these would outlast the command's time limit.
+    (tmp_path / "backlogs.py").write_text(BACKLOGS)
+    options = ("--topology", "ring:6", "--set", "node.memory_kib=65536", "--output", "mix.npz")
+    result = run_json("run", "backlogs.py", *options, ranks=2, cwd=tmp_path)
+    assert result["simulator"]["parallel"]["method"] == "dataflow"
+    # Each turn takes its number less the last turn's result, which gives 1, 1, 2, 2 and so on.
+    assert np.load(tmp_path / "mix.npz")["mix"].item() == 25_000
+
+
+def test_an_abandoned_dataflow_counts_in_the_event_loop():
+    finished = run_python("-c", ABANDONED, ranks=2, cwd=Path(__file__).parents[1])
+    assert finished.returncode == 0, finished.stderr
+    # Loading, the attempt and the windows. One of two ranks waits during loading.
+    assert json.loads(finished.stdout) == [pytest.approx([3000, 1500], abs=200)] * 2
+
+
+def test_an_abandoned_dataflow_can_make_ranks_slower_than_one():
+    parallel = Parallel("windows", 16, 1000, 4.5, 2000, 0.5, 3.0, False)
+    simulator = after_abandoning(1.5, Simulator("1", 2, 9.0, 2.0, 100.0, parallel))
+    assert simulator.simulate_s == 3.5
+    assert simulator.parallel == Parallel("windows", 16, 1000, 4.5, 2000, 2.0, 3.0, True)
 
 
 def test_the_command_counts_windows_and_bytes():
