@@ -87,7 +87,7 @@ class Lives:
         """Record an exception from users' code, under the line of theirs that it came from."""
         if not isinstance(error, ProgramError):
             frames = traceback.extract_tb(error.__traceback__)
-            own = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_FOLDERS)]
+            own = [frame for frame in frames if _is_users(frame.filename)]
             where = [f"node {node}" if node != _NO_NODE else "a SimPy process"]
             where += [f"{basename(frame.filename)}:{frame.lineno}" for frame in own[-1:]]
             kind = "" if isinstance(error, NeuromachineError) else f"{type(error).__name__}: "
@@ -127,6 +127,11 @@ class Lives:
                 yield from _checked(started)
         except Exception as error:
             self.fail(error, node.id)
+
+
+def _is_users(filename: str) -> bool:
+    """Frames of Cython code have the paths that it was built from."""
+    return not (filename.startswith(_LIBRARY_FOLDERS) or filename.endswith((".pyx", ".pxi")))
 
 
 def _checked(process: Process) -> Process:

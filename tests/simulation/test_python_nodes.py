@@ -184,3 +184,21 @@ def test_work_is_control_time_and_a_simpy_event_is_waiting():
 def test_python_nodes_cannot_run_timing_only():
     with pytest.raises(nm.InputError, match="timing-only"):
         nm.Machine().run(ring, timing_only=True)
+
+
+@pytest.mark.parametrize(
+    ("operation", "cause"),
+    [
+        (lambda node: node.send(2, b""), "ValueError: there is no node 2; the nodes are 0 to 1"),
+        (lambda node: node.post(1.0, b""), "TypeError: 'float' object cannot be interpreted"),
+        (lambda node: node.receive(1, -1), "ValueError: tag -1 is not between 0 and"),
+        (lambda node: node.signal(b"", 0, -2), "ValueError: there is no node -2"),
+    ],
+)
+def test_a_bad_address_is_reported_at_the_users_line(operation, cause):
+    def program(node):
+        yield operation(node)
+
+    place = f"test_python_nodes.py:{operation.__code__.co_firstlineno}"
+    with pytest.raises(nm.ProgramError, match=f"node 0, {place}: {cause}"):
+        run(program)
