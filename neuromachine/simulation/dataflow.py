@@ -8,7 +8,6 @@ programs again, and waits only for the messages that they receive.
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -90,8 +89,11 @@ def _add_values(run: Preparation, timing: Result) -> Result | None:
     """Fill the host's memory, and add the overflows to a result, unless that fails."""
     started, settings, ranks = time.perf_counter(), run.settings, run.ranks
     owners = by_work(timing.nodes.compute_ps, ranks.count)
-    options: dict[str, Any] = {"layer_count": len(run.layers), "owners": owners, "in_order": True}
-    part = ranks.together(lambda: Part(settings, ranks, run.seed, **options))
+    part = ranks.together(
+        lambda: Part(
+            settings, ranks, run.seed, layer_count=len(run.layers), in_order=True, owners=owners
+        )
+    )
     flow = Dataflow(part.engine, settings, ranks.count, ranks.share(lambda: _room(run, timing)))
     assignment = hand_out(part, run.whole)
     machine_code = ranks.together(lambda: Loader(assignment, part, run.samples).load(run.host))
@@ -102,13 +104,14 @@ def _add_values(run: Preparation, timing: Result) -> Result | None:
     if any(ranks.gather(has_failed)):
         return None
 
-    _, *overflows = np.sum(ranks.gather(part.engine.account_counts()[:, -1]), axis=0).tolist()
-    layers = zip(timing.layers, overflows[1:], strict=True)
+    overflows = np.sum(ranks.gather(part.engine.account_counts()[:, -1]), axis=0).tolist()
+    _, outside_layers, *in_layers = overflows  # The first account is the host's.
+    layers = zip(timing.layers, in_layers, strict=True)
     return replace(
         timing,
         timing_only=False,
         layers=[replace(layer, overflows=count) for layer, count in layers],
-        overflows=sum(overflows),
+        overflows=outside_layers + sum(in_layers),
         simulator=after(timing.simulator.simulate_s, measure_simulator(part, effort, started, 0)),
     )
 
