@@ -28,10 +28,11 @@ def run_json(*command: object) -> dict[str, Any]:
     finished = subprocess.run(
         [str(word) for word in command],
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        stdout=subprocess.PIPE,
-        check=True,
+        capture_output=True,  # Progress lines would break up the tables.
         timeout=900,
     )
+    if finished.returncode:
+        sys.exit(finished.stderr.decode())
     return {"command_s": time.perf_counter() - started} | json.loads(finished.stdout)
 
 

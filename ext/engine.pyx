@@ -58,6 +58,7 @@ include "engine/defects.pxi"
 include "engine/interpreter.pxi"
 include "engine/requests.pxi"
 include "engine/sources.pxi"
+include "engine/prefetcher.pxi"
 include "engine/stepper.pxi"
 include "engine/probe.pxi"
 include "recording/tape.pxi"
@@ -87,7 +88,7 @@ cdef class Engine:
     cdef const int64_t[::1] members
     cdef int32_t first, last  # The range of their ids, in which other ranks may have nodes too.
     cdef readonly bint in_order
-    cdef bint exceeds_cache
+    cdef Prefetcher prefetcher  # None if the machine fits the cache.
     cdef list woken
     cdef readonly int64_t now
     cdef readonly Border border
@@ -107,7 +108,6 @@ cdef class Engine:
     ):
         self.members, self.in_order = members, in_order
         self.first, self.last = (members.min(), members.max() + 1) if len(members) else (0, 0)
-        self.exceeds_cache = len(members) > 512
         self.woken = []
         self.arena = Arena()
         self.account_count = PLAIN_ACCOUNT + 1 + layer_count
@@ -129,6 +129,8 @@ cdef class Engine:
         self.interpreter = Interpreter(self, settings, seed, timing_only, ranks.count > 1)
         self.requests = Requests(self, settings)
         self.sources = Sources(self)
+        if len(members) > NODES_IN_CACHE:
+            self.prefetcher = Prefetcher(self)
 
     def __del__(self):
         """Break the parts' cycles, which would keep the arena until the next full collection."""
@@ -244,8 +246,8 @@ cdef class Engine:
 
         chunk = chunks
         while chunk != NULL:
-            if self.exceeds_cache and chunk.next != NULL:
-                self.fetch_ahead(chunk.next)
+            if self.prefetcher is not None and chunk.next != NULL:
+                self.prefetcher.fetch_ahead(chunk)
             for number in range(chunk.count):
                 # Exactly one of a node's events ends its list, and stands for them all.
                 if chunk.events[number].sibling != NULL:
@@ -259,6 +261,10 @@ cdef class Engine:
                 elif kind_of(event) == FORWARD:  # The most common, and it adds none to the bucket.
                     self.fabric.forward(event)
                     continue
+                elif kind_of(event) == DELIVER:
+                    self.deliver(&self.nodes.table[event.node], event.message, event.time)
+                elif kind_of(event) == RESUME:
+                    self.continue_node(&self.nodes.table[event.node])
                 else:
                     self.handle(event)
                 while heap.count:
@@ -266,19 +272,6 @@ cdef class Engine:
                     self.handle(&earliest)
             chunk = chunk.next
         return 0
-
-    cdef void fetch_ahead(self, const Chunk* chunk) noexcept:
-        cdef const Event* event
-        for number in range(chunk.count):
-            event = &chunk.events[number]
-            if kind_of(event) == FORWARD:
-                prefetch(&self.fabric.links[event.link])
-                prefetch(&self.fabric.router.addresses[event.target])
-            elif kind_of(event) <= RESUME:
-                prefetch_all(&self.nodes.table[event.node], sizeof(Node))
-                prefetch(&self.fabric.stations[event.node])
-                if kind_of(event) == DELIVER:
-                    prefetch_all(event.message, sizeof(Message))
 
     cdef int handle(self, const Event* event) except -1:
         cdef EventKind kind = kind_of(event)

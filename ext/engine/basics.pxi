@@ -32,20 +32,6 @@ cdef inline int64_t duration(Period period, int64_t count) noexcept:
     return <int64_t>time if time < END_OF_TIME else END_OF_TIME
 
 
-cdef extern from *:
-    """
-    /* Without the empty statement, GCC takes a loop that only prefetches for dead code. */
-    #define PREFETCH(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
-    """
-    void prefetch "PREFETCH"(const void*) noexcept
-
-
-cdef inline void prefetch_all(const void* start, size_t size) noexcept:
-    cdef size_t line
-    for line in range(size // 64 + 1):
-        prefetch(<char*>start + 64 * line)
-
-
 CLOCK_ENDS = "the run outlasts the simulator's clock, which ends after 26 days"
 
 
