@@ -47,8 +47,8 @@ def sweep(
     """
     from neuromachine.simulation.workers import checked_jobs, share_out
 
-    from .campaign import Campaign
     from .grid import Grid
+    from .ledger import Ledger
     from .subject import Subject
 
     ranks, jobs = world(), checked_jobs(jobs)
@@ -56,9 +56,9 @@ def sweep(
     overrides = {**(settings or {}), **({} if topology is None else {"topology": topology})}
     options = {"machine": machine, "mapping": mapping, "seed": seed}
     grid = Grid(subject, vary, options, overrides, faults, params or {})
-    campaign = Campaign(grid, csv, html, json, pareto, resume, progress)
-    ranks.share(campaign.prepare)
+    ledger = Ledger(grid, csv, html, json, pareto, resume, progress)
+    ranks.share(ledger.prepare)
     subject.check_same_on(ranks)
-    ranks.share(campaign.begin)
-    share_out(subject.outcome, campaign.pending, campaign.take, jobs)
-    return ranks.share(campaign.finish)
+    ranks.share(ledger.begin)
+    share_out(subject.outcome, ledger.pending, ledger.take, jobs)
+    return ranks.share(ledger.finish)

@@ -29,7 +29,7 @@ _OUTCOME = (STATUS, REASON, BOUND, WALL, *MEASURES)
 
 
 @dataclass
-class Campaign:
+class Ledger:
     grid: Grid
     csv: FilePath | None
     html: FilePath | None
