@@ -1,6 +1,5 @@
 """`Machine`: the one object that users need. Under `mpirun`, every rank makes the same calls."""
 
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
@@ -20,17 +19,16 @@ from neuromachine.machine.files import machine_files
 from neuromachine.machine.links import is_edge_file
 from neuromachine.machine.values import parse_time_ps
 from neuromachine.simulation import Node, NodeHandle, Progress
-from neuromachine.simulation.cost import with_cost
 from neuromachine.simulation.ranks import SOLO, world
 from neuromachine.simulation.result import Result
 
 from .build import Build, checked_seed
+from .call import Call
 from .campaigns import TRIALS
 from .loads import Loads, parse_loads
 from .models import Model
-from .page import PageFile
 from .programs import Runnable
-from .recording import Recording, RecordingOptions
+from .recording import RecordingOptions
 from .run import Run
 
 if TYPE_CHECKING:
@@ -106,12 +104,11 @@ class Machine:
         names a file for the page of the run, here and in `train`, `traffic` and `replay`.
         All of them also take `trace`, `trace_window`, `critical_path` and `messages_csv`.
         """
-        started, ranks = time.perf_counter(), world()
+        ranks = world()
         attach = debug and _attachment(debug)
         max_time_ps = None if max_time is None else parse_time_ps("--max-time", max_time)
         build = Build(self.settings, program, inputs, params, mapping, seed, calibrate)
-        keep = [*self.files, *build.files, labels, output]
-        page, recording = PageFile(html, keep), Recording(self.settings, [*keep, html], **record)
+        call = Call(self.settings, [*self.files, *build.files, labels, output], html, record)
         run = Run(build, timing_only, labels, check, output)
         runs_on_nodes, script = ranks.share(run.prepare)
         generators = {}
@@ -119,7 +116,7 @@ class Machine:
             main = ranks.together(lambda: build.node_function(None if ranks.is_first else script))
             generators = dict.fromkeys(Damage(self.settings).living.tolist(), main)
         image, fed = run.image_and_inputs if ranks.is_first else (None, {})
-        result = recording.of(
+        result = call.recording.of(
             simulation.simulate,
             image,
             inputs=fed,
@@ -134,8 +131,7 @@ class Machine:
             progress=progress,
         )
         figures, request = ranks.share(lambda: (run.conclude(result), run.request()))
-        result = replace(result, result=result.result | figures)
-        return page.written(_completed(result, request, started))
+        return call.finish(replace(result, result=result.result | figures), request)
 
     def train(
         self,
@@ -164,23 +160,17 @@ class Machine:
         """
         from .training import Training
 
-        started, ranks = time.perf_counter(), world()
+        ranks = world()
         build = Build(self.settings, model, inputs, params, mapping, seed)
-        keep = [*self.files, *build.files, labels, output]
-        page, recording = PageFile(html, keep), Recording(self.settings, [*keep, html], **record)
+        call = Call(self.settings, [*self.files, *build.files, labels, output], html, record)
         training = Training(build, labels, loss, epochs, batch, rate, momentum, shuffle, output)
         ranks.share(training.prepare)
         image, fed = training.image_and_inputs if ranks.is_first else (None, {})
-        result = recording.of(
-            simulation.simulate,
-            image,
-            inputs=fed,
-            seed=checked_seed(seed),
-            progress=progress,
+        result = call.recording.of(
+            simulation.simulate, image, inputs=fed, seed=checked_seed(seed), progress=progress
         )
         figures, request = ranks.share(lambda: (training.conclude(result), training.request()))
-        result = replace(result, result=result.result | figures)
-        return page.written(_completed(result, request, started))
+        return call.finish(replace(result, result=result.result | figures), request)
 
     def faults(
         self,
@@ -249,22 +239,21 @@ class Machine:
 
         Several loads, in a list or as `"0.05:1:0.05"`, give the latency-load curve.
         """
-        started, load = time.perf_counter(), parse_loads(load)
+        load = parse_loads(load)
         refuse_value_faults(self.settings, "traffic")
-        page = PageFile(html, self.files)
+        call = Call(self.settings, self.files, html, record)
         run: dict[str, Any] = {"size_bytes": bytes, "messages": messages, "progress": progress}
         run["seed"] = checked_seed(seed)
-        recording = Recording(self.settings, [*self.files, html], **record)
         if isinstance(load, list):
-            if recording.is_wanted:
+            if call.recording.is_wanted:
                 raise InputError(
                     "a curve has many runs, and only one can be recorded: give one load"
                 )
             result = simulation.run_curve(self.settings, pattern, loads=load, **run)
         else:
-            result = recording.of(simulation.run_pattern, pattern, load=load, **run)
+            result = call.recording.of(simulation.run_pattern, pattern, load=load, **run)
         options = {"pattern": pattern, "load": load, "bytes": bytes, "messages": messages}
-        return page.written(_completed(result, {"command": "traffic", **options}, started))
+        return call.finish(result, {"command": "traffic", **options})
 
     def replay(
         self,
@@ -280,10 +269,9 @@ class Machine:
 
         The result has `delivered_ps` for each row. `deliveries` names a CSV file to keep it in.
         """
-        started, ranks = time.perf_counter(), world()
+        ranks = world()
         refuse_value_faults(self.settings, "traffic")
-        keep = [*self.files, messages, deliveries]
-        page, recording = PageFile(html, keep), Recording(self.settings, [*keep, html], **record)
+        call = Call(self.settings, [*self.files, messages, deliveries], html, record)
         read: list[Messages] = []  # The rows' text stays on the first rank.
 
         def prepare() -> tuple[Any, ...]:
@@ -294,13 +282,13 @@ class Machine:
             return rows.time_ps, rows.source, rows.target, rows.size_bytes, rows.network
 
         seed = checked_seed(seed)
-        result = recording.of(
+        result = call.recording.of(
             simulation.replay, *ranks.share(prepare), seed=seed, progress=progress
         )
         if deliveries is not None and (delivered_ps := result.delivered_ps) is not None:
             ranks.share(lambda: write_deliveries(deliveries, read[0], delivered_ps))
         origin = str(messages) if is_path(messages) else "rows"
-        return page.written(_completed(result, {"command": "traffic", "replay": origin}, started))
+        return call.finish(result, {"command": "traffic", "replay": origin})
 
 
 def _attachment(script: "Callable[[Debugger], object]") -> Callable[..., None]:
@@ -312,9 +300,3 @@ def _attachment(script: "Callable[[Debugger], object]") -> Callable[..., None]:
             "the run is the same on any number of ranks"
         )
     return partial(Debugger.attach, script)
-
-
-def _completed(result: Result, request: dict[str, Any], started: float) -> Result:
-    """Add the request and the cost, and count reading, compiling and checking in the wall time."""
-    simulator = replace(result.simulator, wall_s=time.perf_counter() - started)
-    return replace(with_cost(result), request=request, simulator=simulator)
