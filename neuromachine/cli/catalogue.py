@@ -34,8 +34,15 @@ def catalogue() -> str:
 
 
 def _section(heading: str, meanings: Mapping[str, str]) -> list[str]:
-    rows = (entry(f"  {name}", meaning, _INDENT) for name, meaning in meanings.items())
-    return [heading, *(line for row in rows for line in row)]
+    return [heading, *(line for row in meanings.items() for line in _row(*row))]
+
+
+def _row(name: str, meaning: str) -> list[str]:
+    """A name that is too long for its column has a line to itself."""
+    label = f"  {name}"
+    if len(label) + 2 > _INDENT:
+        return [label, *entry("", meaning, _INDENT)]
+    return entry(label, meaning, _INDENT)
 
 
 def _parameters(program: Program) -> str:

@@ -179,7 +179,7 @@ def disasm(full_data: bool, **options: Any) -> None:
 
 @command_line.command("list")
 def list_choices() -> None:
-    """List programs, presets, topologies, patterns and mappings."""
+    """List the programs, presets, faults and other choices."""
     world().share(lambda: click.echo(catalogue()))
 
 

@@ -15,7 +15,10 @@ from .options import html_option
 @click.argument("stored", metavar="RESULT.json")
 @html_option
 def report(stored: str, html: str | None) -> None:
-    """Print the summary of a result that --json wrote, or make its page."""
+    """Print a stored result's summary, or make its page.
+
+    RESULT.json is what --json wrote for `run`, `train` or `traffic`.
+    """
     world().share(lambda: _report(stored, html))
 
 

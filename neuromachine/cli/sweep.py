@@ -25,15 +25,15 @@ def _axes(context: click.Context, option: click.Parameter, texts: Sequence[str])
     return axes
 
 
-@click.command()
+@click.command(short_help="Try every combination of values, and find the Pareto front.")
 @click.option(
     "--vary",
     metavar="KEY=A,B,C",
     multiple=True,
     required=True,
     callback=_axes,
-    help="Values for a setting, a parameter, topology, mapping, machine or seed. Lists go in "
-    "brackets, as in layers=[64,10],[64,32,10]. Repeatable.",
+    help="Values for a setting, a parameter, topology, mapping, machine, seed or faults. Lists "
+    "go in brackets, as in layers=[64,10],[64,32,10]. Repeatable.",
 )
 @click.option("--csv", metavar="FILE", help="Write a row for each point, as soon as it ends.")
 @click.option("--resume", is_flag=True, help="Run only the points that the CSV file lacks.")
