@@ -49,7 +49,7 @@ extensions = [
     Extension(
         f"neuromachine.ext.{source.stem}",
         [str(PACKAGE / source.name)],
-        extra_compile_args=FLAGS + OWN_FLAGS.get(source.stem, []) + SANITIZER,
+        extra_compile_args=FLAGS + (SANITIZER or OWN_FLAGS.get(source.stem, [])),
         extra_link_args=SANITIZER,
     )
     for source in sorted(Path("ext").glob("*.pyx"))
