@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -26,6 +27,15 @@ def ip(*arguments):
     return subprocess.run(["ip", *arguments], check=True, capture_output=True, text=True).stdout
 
 
+def wait_until_up(namespace):
+    """The kernel may take a second to report a new link as running, and until then MPI skips it."""
+    for _ in range(200):
+        if "state UP" in ip("-n", namespace, "link", "show", WIRE):
+            return
+        time.sleep(0.05)
+    pytest.fail(f"the link of {namespace} did not come up")
+
+
 @pytest.fixture
 def hosts():
     if os.geteuid() or not shutil.which("ip"):
@@ -43,6 +53,8 @@ def hosts():
             ip("-n", name, "address", "add", f"{address}/30", "dev", WIRE)
             for device in ("lo", WIRE):
                 ip("-n", name, "link", "set", device, "up")
+        for name in names:
+            wait_until_up(name)
         yield names
     finally:
         for name in made:
