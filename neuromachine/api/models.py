@@ -13,6 +13,7 @@ from neuromachine.builder.job import UNNAMED, Job
 from neuromachine.errors import InputError
 from neuromachine.files.access import FilePath
 from neuromachine.isa.image import Array, Image
+from neuromachine.machine import Settings
 from neuromachine.machine.damage import plannable
 from neuromachine.machine.values import convert
 from neuromachine.report.document import digest
@@ -61,10 +62,14 @@ def loaded(model: Model) -> "ModelProto":
     return load_model(model) if isinstance(model, str | PathLike) else model
 
 
+def without_loading(settings: Settings) -> Settings:
+    host = msgspec.structs.replace(settings.host, preloaded=True)
+    return msgspec.structs.replace(settings, host=host)
+
+
 def predictor(job: Job) -> Callable[[Image, int], Result]:
     """A function that times an image on some samples, preloaded and without arithmetic."""
-    host = msgspec.structs.replace(job.settings.host, preloaded=True)
-    preloaded = msgspec.structs.replace(plannable(job.settings), host=host)
+    preloaded = without_loading(plannable(job.settings))
 
     def predict(image: Image, samples: int) -> Result:
         trial = replace(image, samples=samples)

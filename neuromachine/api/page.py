@@ -1,6 +1,6 @@
 """A run's page. Its drawing code is imported only when one is asked for."""
 
-from neuromachine.files.access import FilePath, write_whole
+from neuromachine.files.access import FilePath, write_text
 from neuromachine.simulation.result import Result
 
 
@@ -12,5 +12,4 @@ def to_html(result: Result) -> str:
 
 
 def write_page(path: FilePath, result: Result) -> None:
-    with write_whole(path) as file:
-        file.write(to_html(result).encode())
+    write_text(path, to_html(result))

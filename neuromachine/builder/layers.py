@@ -45,7 +45,7 @@ def take_faults(job: Job, layers: Sequence[Layer], unnumbered: int = 0) -> list[
     faults.sort(key=lambda fault: isinstance(fault, Drift))  # Replaced weights drift too.
     drifts = [0] * len(layers)
     for fault in faults:
-        with blaming(fault):
+        with blaming(fault.spec):
             if not layers:
                 raise InputError("the program has no layers with weights")
             for place in [_place_of(fault.layer, numbered)] if fault.layer else range(len(layers)):

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 
 import click
 
-from neuromachine.files.access import check_writable, write_whole
+from neuromachine.files.access import check_writable, write_text
 from neuromachine.simulation.ranks import world
 
 STANDARD_OUTPUT = "-"
@@ -34,8 +34,7 @@ class Output:
                 click.echo(document().encode(), nl=False)
                 return
             if self._json is not None:
-                with write_whole(self._json) as file:
-                    file.write(document().encode())
+                write_text(self._json, document())
             click.echo(text())
 
         world().share(write)

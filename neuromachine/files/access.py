@@ -54,6 +54,11 @@ def check_writable(path: FilePath, suffix: str = "", keep: Iterable[object] = ()
                 draft.touch()
 
 
+def write_text(path: FilePath, text: str) -> None:
+    with write_whole(path) as file:
+        file.write(text.encode())
+
+
 @contextmanager
 def write_whole(path: FilePath) -> Iterator[BinaryIO]:
     """A file that takes its place only once the block has ended without an error."""

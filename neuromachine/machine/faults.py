@@ -62,10 +62,8 @@ def parse_fault(spec: str) -> Fault:
     for kind in KINDS:
         pattern = rf"(?:{kind.pattern})(?: *@(?P<time>[^@:]*))?"
         if match := re.fullmatch(pattern, spec, re.ASCII | re.IGNORECASE):
-            try:
+            with blaming(spec):
                 return _made(kind, spec, match.groupdict())
-            except InputError as error:
-                raise InputError(f"fault {spec!r}: {error}") from None
     word = spec.partition(":")[0].lower()
     alike = [kind for kind in KINDS if kind.form.partition(":")[0] == word]
     raise unknown("fault", spec, [kind.form + "[@TIME]" * kind.is_timed for kind in alike or KINDS])
@@ -84,7 +82,7 @@ def _made(kind: type[Fault], spec: str, groups: dict[str, str | None]) -> Fault:
 
 def check_faults(settings: Settings) -> None:
     for fault in faults_of(settings, Fault):
-        with blaming(fault):
+        with blaming(fault.spec):
             fault.check(settings)
 
 
@@ -94,12 +92,12 @@ def refuse_value_faults(settings: Settings, option: str) -> None:
 
 
 @contextmanager
-def blaming(fault: Fault) -> Iterator[None]:
+def blaming(spec: str) -> Iterator[None]:
     """Put a fault's spec before the message of an `InputError`."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"fault {fault.spec!r}: {error}") from None
+        raise InputError(f"fault {spec!r}: {error}") from None
 
 
 def relative_to(folder: str, spec: str) -> str:

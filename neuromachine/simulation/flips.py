@@ -85,10 +85,10 @@ def find_flips(settings: Settings, assignment: Assignment, seed: int) -> Flips:
         return {}
     bits, by_time = Bits(assignment), defaultdict[int, list[int]](list)
     for fault in given:
-        with blaming(fault):
+        with blaming(fault.spec):
             by_time[fault.time_ps].append(bits.number_of(fault))
     for ordinal, shower in enumerate(random):
-        with blaming(shower):
+        with blaming(shower.spec):
             generator = seeded_generator(seed, "bits", ordinal)
             by_time[shower.time_ps] += _drawn(bits.span(shower.node), shower.count, generator)
     flips: Flips = {}

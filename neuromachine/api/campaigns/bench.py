@@ -17,7 +17,7 @@ from neuromachine.simulation.blame import PATIENCE
 from neuromachine.simulation.ranks import SOLO
 
 from ..checking import accuracy
-from ..models import CompiledImage
+from ..models import CompiledImage, without_loading
 from .sites import Sites, find_sites
 
 if TYPE_CHECKING:
@@ -100,8 +100,7 @@ class Bench:
         settings = self.job.settings
         if any(fault.time_ps for fault in faults_of(settings, Fault)):
             return settings
-        host = msgspec.structs.replace(settings.host, preloaded=True)
-        return msgspec.structs.replace(settings, host=host)
+        return without_loading(settings)
 
     @cached_property
     def _patcher(self) -> "Patcher | None":

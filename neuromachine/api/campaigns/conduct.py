@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from neuromachine.errors import InputError
-from neuromachine.files.access import FilePath, check_writable, write_whole
+from neuromachine.files.access import FilePath, check_writable, write_text
 from neuromachine.files.arrays import Source
 from neuromachine.machine.faults import parse_fault
 from neuromachine.report.campaign import Campaign, LinkLoss, Loss, Point
@@ -121,8 +121,7 @@ class Conductor:
         )
         for path, text in ((self.csv, campaign.to_csv), (self.html, campaign.to_html)):
             if path is not None:
-                with write_whole(path) as file:
-                    file.write(text().encode())
+                write_text(path, text())
         return campaign
 
     def _point(self, batch: Batch) -> Point:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from neuromachine.errors import InputError, unknown
-from neuromachine.files.access import FilePath, check_writable, write_whole
+from neuromachine.files.access import FilePath, check_writable, write_text
 from neuromachine.files.journal import Journal, Row, ordered
 from neuromachine.report.pareto import on_front, read_objectives
 from neuromachine.report.sweep import (
@@ -82,13 +82,11 @@ class Ledger:
         name = self.grid.subject.program.name
         sweep = Sweep(name, self.grid.varied, self._objectives, full, self._resumed)
         if self.json is not None:
-            with write_whole(self.json) as file:
-                file.write(sweep.to_json().encode())
+            write_text(self.json, sweep.to_json())
         if self.html is not None:
             from neuromachine.report.html.sweep import sweep_page
 
-            with write_whole(self.html) as file:
-                file.write(sweep_page(sweep).encode())
+            write_text(self.html, sweep_page(sweep))
         return sweep
 
     def _take_up(self, journal: Journal) -> None:
