@@ -77,6 +77,13 @@ class Usage:
         down, up = np.array_split(self.host_links, 2)
         return float(down.max()), float(up.max(initial=0))
 
+    @property
+    def io_share(self) -> float:
+        """How much of the host's traffic is not loading, by the bytes on its links."""
+        if (links := self.result.host_links) is None:
+            return 1.0
+        return float(solving_bytes(links).sum() / max(links.bytes.sum(), 1))
+
     @cached_property
     def interface(self) -> float:
         """The mean over nodes, where their sending is limited apart from their links."""

@@ -66,25 +66,29 @@ def _cause_of_waiting(usage: Usage, top: Limit) -> Cause:
     """The chain of waits that makes up the run is taken to be a fair sample of all that went on."""
     if top.cause == "host" and sum(usage.feeding_and_collecting) >= NEAR:
         return "host"
-    latency_ps, wire_ps = _flight_ps(usage.result)
+    latency_ps, wire_ps = _flight_ps(usage)
     if top.share and latency_ps + wire_ps > max(usage.nodes.sum(), NEAR) * usage.span_ps:
         return "latency" if latency_ps > wire_ps else "link"
     return "offer" if "replay" in usage.result.request else "waiting"
 
 
-def _flight_ps(result: Result) -> tuple[float, float]:
+def _flight_ps(usage: Usage) -> tuple[float, float]:
     """About how long all messages together spent in the links' latency, and on their wires."""
+    result = usage.result
     link, latency_ps, wire_ps = result.machine.link, 0.0, 0.0
     hop_ps = max([link.latency_ps, *(each.latency_ps or 0 for each in link.overrides)])
     hop_ps += link.router_cycles * link.flit_ps * (link.switching == "wormhole")
-    solving = result.phases.solve_ps / max(result.time_ps, 1)
-    for sent, share in ((result.traffic, 1.0), (result.io, solving)):
+    for sent, share in ((result.traffic, 1.0), (result.io, usage.io_share)):
         packets = max(sent.messages, sent.payload_bytes / link.packet_bytes, 1)
-        hops = share * sent.messages * sent.packet_hops / packets
+        # However few their bytes beside the weights, an input and an output make the journey.
+        messages = max(share * sent.messages, min(sent.messages, 2)) if share else 0
+        hops = messages * sent.packet_hops / packets
         latency_ps += hops * hop_ps
         wire_ps += share * sent.payload_bytes * float(link.byte_ps)
         if link.switching == "store-and-forward":
-            wire_ps += hops * sent.wire_bytes / max(sent.packet_hops, 1) * float(link.byte_ps)
+            whole = share * sent.payload_bytes / max(messages, 1) + link.header_bytes
+            packet_bytes = min(sent.wire_bytes / max(sent.packet_hops, 1), whole)
+            wire_ps += hops * packet_bytes * float(link.byte_ps)
     return latency_ps, wire_ps
 
 
@@ -121,10 +125,11 @@ def _about_pattern(result: Result, cause: Cause, busiest: str) -> str:
 
 def _about_waits(usage: Usage, cause: Cause) -> str:
     feeding, collecting = map(percent, usage.feeding_and_collecting)
+    caveat = " That is an estimate; --critical-path measures it."
     return {
         "host": f"But the host feeds for {feeding}, and collects for {collecting}.",
-        "link": "But most of the time goes to messages on the wires, link after link.",
-        "latency": "Most of the time goes to messages in the links' latency.",
-        "waiting": "Nodes wait for each other's work, or for timers.",
+        "link": "But most of the time goes to messages on the wires, link after link." + caveat,
+        "latency": "Most of the time goes to messages in the links' latency." + caveat,
+        "waiting": "Nodes wait for each other's work, or for timers." + caveat,
         "offer": "The times of sending set the pace.",
     }[cause]

@@ -182,6 +182,28 @@ def test_loading_is_counted_apart():
     assert loaded.verdict.share == preloaded.verdict.share
 
 
+@pytest.mark.parametrize(
+    ("settings", "layers", "cause"),
+    [
+        ({"link.bandwidth_mb_s": 200}, [16, 256, 256, 256, 2], "waiting"),
+        ({"link.bandwidth_mb_s": 300, "link.latency_ns": 5000}, [4, 64, 64, 2], "latency"),
+    ],
+)
+def test_the_weights_that_were_loaded_are_no_traffic_of_solving(settings, layers, cause):
+    options = {"params": {"layers": layers, "samples": 1}, "mapping": "pipeline"}
+    for preloaded in (True, False):
+        machine = nm.Machine(topology="grid:4", settings=settings | {"host.preloaded": preloaded})
+        result = machine.run("mlp", **options, critical_path=True)
+        path = result.critical_path
+        measured_ps = {
+            "waiting": sum(layer.compute_ps + layer.control_ps for layer in path.layers),
+            "latency": sum(link.latency_ps for link in path.links),
+        }
+        assert measured_ps[cause] > result.phases.solve_ps / 2
+        assert result.verdict.cause == cause
+        assert "--critical-path measures it" in result.verdict.finding
+
+
 def test_the_hosts_links_carry_the_bytes_that_no_other_link_does():
     result = nm.Machine(topology="ring:4", settings={"host.other_nodes": [2]}).run("fourier")
     hosts = result.host_links
