@@ -1,6 +1,6 @@
 """The debugger as Python sees it: breakpoints, and going from stop to stop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
@@ -22,7 +22,9 @@ from .control import Stop, Watch
 from .state import Inspector
 
 if TYPE_CHECKING:
-    from .activations import Activation
+    from neuromachine.compiler.anatomy import Anatomy
+
+    from .activations import Activation, Collectors
 
 
 class Breakpoint(NamedTuple):
@@ -113,9 +115,32 @@ class Debugger(Inspector):
 
     def activation(self, layer: str) -> "Activation":
         """Run on, past any breakpoints, until a compiled model's layer has all of an output."""
+        anatomy, collectors = self._activations
+        wanted, *later = collectors.from_layer(layer)
+        takers = {place: each for each in (wanted, *later) for place in each.sites}
+        found = None
+        with self._only_after(takers):
+            while not found and not self._control.run(NEVER, ANY, None).is_final:
+                for node in self.stop.nodes:
+                    number = (self.state(node).instruction or 0) - 1
+                    step = self.registers(node).get(anatomy.step_registers.get(node, ""), 0)
+                    taker = takers[node, number]
+                    whole = taker.add(step, taker.sites[node, number], self._result(node, number))
+                    if whole and taker is wanted and not found:
+                        found = whole, Stop("step", self.stop.time_ps, (node,))
+        if not found:
+            raise InputError(
+                f"the run is over, and had no whole output of {layer!r} left to compute; "
+                "ask for it before any node has computed its part"
+            )
+        whole, self._control.stop = found
+        return whole
+
+    @cached_property
+    def _activations(self) -> tuple["Anatomy", "Collectors"]:
         from neuromachine.compiler.anatomy import Anatomy
 
-        from .activations import Collector
+        from .activations import Collectors
 
         anatomy = getattr(self._assignment.image, "anatomy", None)
         if not isinstance(anatomy, Anatomy) or self._part.timing_only or self._lives.nodes:
@@ -123,26 +148,19 @@ class Debugger(Inspector):
                 "activations need an ONNX model or mlp, and cannot be had from a stored image, "
                 "with --timing-only or with Python nodes"
             )
-        collector = Collector(anatomy, layer)
-        with self._only_at([Breakpoint(f"L{n + 1}", node=node) for node, n in collector.sites]):
-            while not self.resume().is_final:
-                for node in self.stop.nodes:
-                    number = (self.state(node).instruction or 0) - 1
-                    step = self.registers(node).get(anatomy.step_registers.get(node, ""), 0)
-                    site, values = collector.sites[node, number], self._result(node, number)
-                    if whole := collector.add(step, site, values):
-                        self._control.stop = Stop("step", self.stop.time_ps, (node,))
-                        return whole
-        raise InputError(f"the run is over, and had no whole output of {layer!r} left to compute")
+        return anatomy, Collectors(anatomy)
 
     @contextmanager
-    def _only_at(self, points: list[Breakpoint]) -> Iterator[None]:
-        kept, self.breakpoints = self.breakpoints, dict(enumerate(points))
-        self._mark()
+    def _only_after(self, places: Iterable[tuple[int, int]]) -> Iterator[None]:
+        """Hold nodes after these of their instructions, in place of the breakpoints."""
+        marks = {node: _no_marks(code) for code, nodes in self._members.items() for node in nodes}
+        for node, number in places:
+            marks[node][number + 1] = 1
+        for node, own in marks.items():
+            self._control.stepper.mark(node, own)
         try:
             yield
         finally:
-            self.breakpoints = kept
             self._mark()
 
     def _is_at_breakpoint(self, node: int) -> bool:
@@ -209,7 +227,7 @@ class Debugger(Inspector):
                 self._control.stepper.mark(node, marks)
 
     def _marks(self, code: Code, node: int | None) -> Array:
-        marks = np.zeros(code.length + 1, np.uint8)
+        marks = _no_marks(code)
         for point in self._places:
             if point.node in (None, node):
                 marks[point.instructions(code)] = 1
@@ -232,3 +250,7 @@ class Debugger(Inspector):
             return any(each.holds_python(node, nodes[node].place) for each in points)
 
         return (lambda: list(filter(has_stopped, watched))) if watched else None
+
+
+def _no_marks(code: Code) -> Array:
+    return np.zeros(code.length + 1, np.uint8)

@@ -52,6 +52,21 @@ def test_each_step_has_its_own_samples_and_the_run_is_unchanged(mapping, start):
         assert nm.diff(machine.run(image, X, debug=look), plain).identical
 
 
+@pytest.mark.parametrize("mapping", ["data", "tensor", "pipeline"])
+def test_one_sample_can_be_followed_from_layer_to_layer(mapping):
+    """Some nodes have done their part of a layer before others have ended the one before."""
+
+    def look(debugger):
+        for layer, expected in EXPECTED.items():
+            step, values = debugger.activation(layer)
+            assert step == 0
+            np.testing.assert_allclose(values, expected[:1], atol=1e-4)
+        with pytest.raises(nm.InputError, match="before any node has computed its part"):
+            debugger.activation("conv")
+
+    nm.Machine(topology="torus:2x3").run(MODEL, X[:1], mapping=mapping, debug=look)
+
+
 @pytest.mark.parametrize(
     ("program", "options", "message"),
     [
