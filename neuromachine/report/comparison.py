@@ -24,6 +24,7 @@ _OPEN_KEYS = (
     *("inputs", "outputs", "result", "returns", "rows"),
     *("request.params", "request.inputs", "request.calibrate"),
 )
+_COMPILERS_KEYS = ("result.fixed_point", "result.mapping")  # The keys right under these are ours.
 _SETTINGS = ("machine", "seed", "request", "timing_only", "inputs")
 _ROW_NAMES = ("name", "layer")
 _UNKNOWN_COST = msgspec.structs.asdict(CostSettings())
@@ -127,7 +128,7 @@ def _compare_keys(key: str, a: Document, b: Document) -> Iterator[Difference | _
         inner = f"{key}.{name}" if key else name
         if name in a and name in b:
             yield from _compare(inner, a[name], b[name])
-        elif _is_under(key, _OPEN_KEYS):
+        elif _is_under(key, _OPEN_KEYS) and key not in _COMPILERS_KEYS:
             yield Difference(inner, a.get(name, ...), b.get(name, ...))
         else:
             yield _Lacking(inner)

@@ -129,6 +129,20 @@ def test_a_result_of_the_first_release_is_identical_to_its_repetition():
     )
 
 
+def test_a_note_that_only_a_later_compiler_makes_is_no_difference(save):
+    machine = nm.Machine(topology="ring:2", settings={"coprocessor.format": "int8"})
+    result = machine.run("mlp", params={"layers": [8, 4]})
+    earlier = json.loads(nm.to_json(result))
+    del earlier["result"]["fixed_point"]["zero_points"]
+    comparison = nm.diff(save("earlier.json", earlier), result)
+    assert (comparison.identical, comparison.uncompared) == (
+        True,
+        ["result.fixed_point.zero_points"],
+    )
+    earlier["result"]["fixed_point"]["scales"].popitem()
+    assert not nm.diff(save("earlier.json", earlier), result).identical
+
+
 def test_costs_are_compared_only_where_both_record_them(save):
     stored = json.loads((STORED / "compiled.json").read_text())
     stored["machine"]["cost"] = {"node_mw": 1.0}
