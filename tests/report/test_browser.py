@@ -58,6 +58,8 @@ def test_a_page_shows_whole_in_wide_and_narrow_windows(opened, topology, tmp_pat
     assert tab.locator("svg").count() == 5
     assert tab.locator("svg").first.locator("circle").count() == machine.topology.count
     assert tab.evaluate(CLIPPED) == []
+    tab.set_viewport_size({"width": 1024, "height": 800})
+    assert tab.locator("pre").evaluate("text => text.scrollWidth <= text.clientWidth")
     for width in (1280, 400):
         tab.set_viewport_size({"width": width, "height": 800})
         assert tab.evaluate(SPILLING) == 0

@@ -54,6 +54,14 @@ def test_the_page_leads_with_the_verdict(result):
     ]
 
 
+def test_solving_fills_the_timeline_even_after_long_loading():
+    result = nm.Machine(topology="ring:4").run("mlp", params={"samples": 1}, mapping="tensor")
+    assert 2 < result.phases.solve_ps / result.activity.timeline.bin_ps < 8
+    text = "".join(section(nm.to_html(result), "Traffic over time").itertext())
+    assert "Loading, which takes most of the run, is left out" in text
+    assert "host.preloaded=true" in text
+
+
 def test_each_direction_has_the_shade_of_its_own_load():
     rows = [(0, 0, 3, 2560), (0, 5, 9, 1280)]  # The first goes round the back.
     shades = shades_of_links(nm.to_html(nm.Machine().replay(rows)))

@@ -48,3 +48,11 @@ def test_the_page_draws_and_marks_the_front():
     corners = np.array([corner.split(",") for corner in line.split()], float)
     assert corners == pytest.approx(np.array(circles[::2], float), abs=0.1)
     assert effects.count("<circle") == 12
+
+
+def test_the_page_shows_a_front_of_one_point_and_puts_the_objectives_first():
+    nm.sweep("noted.py", {"coprocessor.lanes": [8, 64]}, html="page.html", jobs=1)
+    page = Path("page.html").read_text("utf-8")
+    assert re.search(r'<g fill="#000000"[^>]*><circle', page)
+    titles = re.findall(r"<th\b[^>]*>([^<]*)", page)
+    assert titles[:4] == ["coprocessor.lanes", "Solve", "Price", "Bound by"]

@@ -48,8 +48,9 @@ def _front(sweep: Sweep, ran: list[Row]) -> Content:
             _series(sweep, name, rows, other, first, style="points", colour=colour)
             for (name, rows), colour in zip(groups.items(), COLOURS, strict=False)
         ]
-        # With more objectives the front is a surface, which no line follows.
-        style = "dashed" if len(others) == 1 else "points"
+        # With more objectives the front is a surface, which no line follows. Nor does one point.
+        is_line = len(others) == 1 and len(set(_column(front, other))) > 1
+        style = "dashed" if is_line else "points"
         series.append(_series(sweep, "Front", front, other, first, style=style, colour=_FRONT))
         return figure(chart(series, _axis(other, ran), _axis(first, ran)))
 
@@ -116,7 +117,9 @@ def _shared(sweep: Sweep) -> Content:
 
 
 def _table(sweep: Sweep, rows: list[Row], marks: bool = False) -> Content:
-    columns, listed = shown_columns(sweep, _USUAL), rows[:MOST_ROWS]
+    """What decides comes first, since the last columns may have to be scrolled to."""
+    columns = list(dict.fromkeys([*shown_columns(sweep, ()), *shown_columns(sweep, _USUAL)]))
+    listed = rows[:MOST_ROWS]
     cells = ([spelled(column, row[column]) for column in columns] for row in listed)
     marked = {number for number, row in enumerate(listed) if marks and row[PARETO]}
     words = range(len(sweep.varied))

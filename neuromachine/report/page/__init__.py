@@ -45,7 +45,8 @@ def _details(usage: Usage) -> Content:
         nodes_section(usage),
         layers_section(result),
         path_section(result),
-        tag("div", charts, _summary(result), class_="columns"),
+        tag("div", charts, class_="columns"),
+        _summary(result),
         _settings(result),
     )
 

@@ -16,7 +16,7 @@ from neuromachine.simulation.result import Matrix, Result
 from .colours import HEAT, Ramp, cells
 
 _MARGIN, _SIDE, _MOST_LABELS, _MOST_SPELLED = 64, 384, 8, 6
-_FEWEST_BINS = 8
+_FEWEST_BINS, _FEW_BINS = 2, 16
 _GUIDE = "#8a94a0"
 
 
@@ -82,6 +82,8 @@ def timeline_section(result: Result) -> Markup | None:
     start_ps = 0
     if load_ps > solve_ps >= _FEWEST_BINS * timeline.bin_ps:
         start_ps, note = load_ps, f"{note} Loading, which takes most of the run, is left out."
+    if load_ps > solve_ps and solve_ps < _FEW_BINS * timeline.bin_ps:
+        note += " With host.preloaded=true, solving is drawn in finer steps."
     first = start_ps // timeline.bin_ps
     edges = np.arange(first, len(timeline.io_bytes) + 1).repeat(2)[1:-1] * float(timeline.bin_ps)
     sent = {"Between nodes": timeline.traffic_bytes, "From or to the host": timeline.io_bytes}
