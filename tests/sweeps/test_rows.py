@@ -196,3 +196,25 @@ def test_the_json_does_not_replace_the_edge_list_of_a_machine_file():
     assert exit_status([*command, "rows.json"]) == 0
     assert Path("edges.csv").read_text() == "0,1\n"
     assert '"rows"' in Path("rows.json").read_text()
+
+
+def test_a_reason_of_several_lines_reads_as_one():
+    (row,) = nm.sweep("mlp", {"node.memory_kib": [1]}, params={"layers": [64, 64]}).rows
+    assert "It would fit with: --" in row["reason"]
+
+
+def test_inputs_are_read_once_and_no_point_sees_what_another_wrote_to_them(monkeypatch):
+    seen, read, load = [], [], np.load
+
+    def build(job):
+        seen.append((job.inputs["x"].tolist(), job.inputs["t"].tolist(), job.titles["t"]))
+        job.inputs["x"][:] = 0
+        return nm.Machine.of(job.settings).compile("ring")
+
+    np.save("x.npy", [1, 2])
+    Path("t.csv").write_text("a,b\n3,4\n")
+    monkeypatch.setattr(np, "load", lambda file, **how: read.append(file.name) or load(file, **how))
+    for x in ("x.npy", np.array([1, 2])):
+        nm.sweep(build, {"seed": [0, 1]}, inputs={"x": x, "t": "t.csv"}, jobs=1)
+    assert seen == [([1, 2], [[3, 4]], ["a", "b"])] * 4
+    assert read == ["x.npy"]

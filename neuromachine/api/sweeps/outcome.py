@@ -42,7 +42,7 @@ def outcome(program: Runnable, point: Point, options: Mapping[str, Any]) -> Row:
         row = {STATUS: OK, **_measured(_run(program, point, options))}
     except (InputError, MachineError) as error:
         status = next(name for kind, name in _STATUSES.items() if isinstance(error, kind))
-        reason = textwrap.shorten(re.sub(r"\.?\n", "; ", str(error)), _LONGEST_REASON)
+        reason = textwrap.shorten(re.sub(r"(?<!:)\.?\n", "; ", str(error)), _LONGEST_REASON)
         row = {STATUS: status, REASON: printable(reason)}
     row[WALL] = round(time.perf_counter() - started, 3)
     return as_read(row)

@@ -1,13 +1,16 @@
 """What all points of a sweep share: the program, its inputs, and the options of a run."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from neuromachine.errors import InputError
 from neuromachine.files.access import FilePath, is_path
 from neuromachine.files.arrays import Source, Sources, by_name, read_array, read_arrays
-from neuromachine.files.inputs import read_inputs
+from neuromachine.files.inputs import Inputs, read_inputs
 from neuromachine.files.journal import Row
+from neuromachine.isa.image import Array
 from neuromachine.machine.values import parse_time_ps
 from neuromachine.simulation.ranks import Ranks
 
@@ -42,12 +45,9 @@ class Subject:
     @cached_property
     def fingerprints(self) -> tuple[str, str]:
         """Of the program and of the inputs. This reads them all, so bad ones cost no run."""
-        text_names = self.program.text_inputs
-        _ = self._stamps  # Taken first, so that no later change escapes them.
-        arrays, titles, texts = read_inputs(self.inputs, text_names)
-        labels = None if self.labels is None else read_array(self.labels, "labels")
+        (arrays, titles, texts), calibration, labels = self._data
         contents = {name: text.content for name, text in texts.items()}
-        data = fingerprint(arrays, titles, contents, read_arrays(self.calibrate), labels)
+        data = fingerprint(arrays, titles, contents, calibration, labels)
         return program_fingerprint(self.given), data
 
     @cached_property
@@ -75,19 +75,32 @@ class Subject:
             raise InputError("every rank of a sweep must find the same program and input files")
 
     def outcome(self, point: Point) -> Row:
-        options = {name: getattr(self, name) for name in _RUN_OPTIONS}
-        row = outcome(self.given, point, options)
+        row = outcome(self.given, point, self._run_options())
         for name, stamp in stamps(self.files).items():
             if stamp != self._stamps[name]:
                 raise InputError(f"{name} changed while the sweep was running")
         return row
 
+    def _run_options(self) -> dict[str, Any]:
+        """With copies of the arrays, since a program may write to them."""
+        (arrays, titles, texts), calibration, labels = deepcopy(self._data)
+        # Only its file can tell a run the titles of a table's columns.
+        titled = {name: file for name, file in by_name(self.inputs).items() if titles.get(name)}
+        data = {"inputs": arrays | titled | texts, "calibrate": calibration, "labels": labels}
+        return data | {name: getattr(self, name) for name in ("timing_only", "check", "max_time")}
+
+    @cached_property
+    def _data(self) -> tuple[Inputs, dict[str, Array], Array | None]:
+        """The inputs, the calibration and the labels."""
+        text_names = self.program.text_inputs
+        _ = self._stamps  # Taken first, so that no later change escapes them.
+        inputs = read_inputs(self.inputs, text_names)
+        labels = None if self.labels is None else read_array(self.labels, "labels")
+        return inputs, read_arrays(self.calibrate), labels
+
     @cached_property
     def _stamps(self) -> dict[str, tuple[int, int]]:
         return stamps(self.files)
-
-
-_RUN_OPTIONS = ("inputs", "calibrate", "labels", "timing_only", "check", "max_time")
 
 
 def _origins(sources: Sources | None) -> str:
