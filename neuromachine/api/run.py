@@ -24,6 +24,17 @@ from .models import CompiledImage, bound_inputs, inputs_to_feed
 from .programs import Script
 
 
+def options_needing_outputs(
+    timing_only: bool, labels: Source | None, check: bool, output: FilePath | None = None
+) -> list[str]:
+    """The names of those that are given. A timing-only run is refused if there are any."""
+    uses = {"--output": output, "--labels": labels, "--check": check or None}
+    given = [option for option, value in uses.items() if value is not None]
+    if timing_only and given:
+        raise InputError(f"--timing-only computes no values for {given[0]}")
+    return given
+
+
 @dataclass(frozen=True)
 class Run:
     """A request to run a program, and to judge and keep its outputs."""
@@ -39,10 +50,9 @@ class Run:
 
         Returns what the other ranks must know: whether nodes run Python, and its script.
         """
-        uses = {"--output": self.output, "--labels": self.labels, "--check": self.check or None}
-        needing_outputs = [option for option, value in uses.items() if value is not None]
-        if self.timing_only and needing_outputs:
-            raise InputError(f"--timing-only computes no values for {needing_outputs[0]}")
+        needing_outputs = options_needing_outputs(
+            self.timing_only, self.labels, self.check, self.output
+        )
         if self.timing_only:
             refuse_value_faults(self.build.settings, "--timing-only")
         if self.output is not None:

@@ -16,6 +16,7 @@ from neuromachine.simulation.ranks import Ranks
 
 from ..build import origin
 from ..programs import Program, Runnable, load_program
+from ..run import options_needing_outputs
 from .fingerprints import fingerprint, program_files, program_fingerprint, stamps
 from .outcome import outcome
 from .points import Point, cell
@@ -52,9 +53,7 @@ class Subject:
 
     @cached_property
     def options(self) -> tuple[bool, bool, int | None]:
-        if self.timing_only and (self.labels is not None or self.check):
-            needing = "--check" if self.check else "--labels"
-            raise InputError(f"--timing-only computes no values for {needing}")
+        options_needing_outputs(self.timing_only, self.labels, self.check)
         max_time_ps = None if self.max_time is None else parse_time_ps("--max-time", self.max_time)
         return self.timing_only, self.check, max_time_ps
 
