@@ -83,8 +83,10 @@ class Lives:
 
         Completion(self._env).at(time_ps).callbacks.append(end_operations)
 
-    def fail(self, error: Exception, node: int = _NO_NODE) -> None:
+    def fail(self, error: Exception | SystemExit, node: int = _NO_NODE) -> None:
         """Record an exception from users' code, under the line of theirs that it came from."""
+        if isinstance(error, SystemExit):  # Were it obeyed, the other ranks would wait for ever.
+            error = ProgramError(f"the program called sys.exit({error.code!r})")
         if not isinstance(error, ProgramError):
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if _is_users(frame.filename)]
@@ -115,7 +117,7 @@ class Lives:
             if self._part.ranks.count > 1:
                 _check_portable(outcome)
             self.returns[node.id] = outcome
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             # A forgotten yield is the likelier cause of whatever went wrong after it.
             self.fail(node.forgotten_yield() or error, node.id)
         self.unfinished.pop(node.id, None)
@@ -125,7 +127,7 @@ class Lives:
         try:
             if isinstance(started := process(node), Generator):
                 yield from _checked(started)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self.fail(error, node.id)
 
 

@@ -231,3 +231,13 @@ def test_an_exception_in_a_spawned_process_is_reported():
         yield node.work(1)
 
     assert f"{line_in(child, 2)}: KeyError: 'lost'" in python_failure(nm.ProgramError, program)
+
+
+@pytest.mark.parametrize("role", ["nodes", "processes"])
+def test_a_node_that_exits_fails_the_run_and_not_the_process(role):
+    def leaving(node):
+        yield node.sleep(1)
+        raise SystemExit(0)
+
+    with pytest.raises(nm.ProgramError, match=r"called sys\.exit\(0\)"):
+        nm.Machine().run("ring", **{role: {15: leaving}})
