@@ -1,5 +1,6 @@
 """The processes that share a run. One process on its own never loads MPI."""
 
+import atexit
 import os
 import signal
 import sys
@@ -20,6 +21,7 @@ T = TypeVar("T")
 _OPEN_MPI_SIZE = "OMPI_COMM_WORLD_SIZE"
 _SIZE_VARIABLES = (_OPEN_MPI_SIZE, "PMI_SIZE")
 _LAUNCHER_VARIABLES = (*_SIZE_VARIABLES, "PMIX_RANK")
+_SLURM_SIZE = "SLURM_STEP_NUM_TASKS"  # PMIx gives none. A shell that srun started has this too.
 _POLLS_BEFORE_YIELDING, _POLLS_BEFORE_SLEEPING = 30, 20_000
 _INBOX_BYTES = 2**16  # What a parcel has beyond this follows in further messages.
 _MESSAGE_BYTES = 2**30  # MPI counts in 32 bits.
@@ -72,6 +74,7 @@ class MpiRanks(Ranks):
         from mpi4py.util import pkl5
 
         self._world = mpi.COMM_WORLD.Dup()
+        self._farewells = mpi.COMM_WORLD.Dup()
         self._new_status = mpi.Status
         self._objects = pkl5.Intracomm(self._world)  # Passes arrays above 2 GB too.
         self.index, self.count = self._world.rank, self._world.size
@@ -82,6 +85,7 @@ class MpiRanks(Ranks):
         if self.count > 1:
             self._report_uncaught = sys.excepthook
             sys.excepthook = self._end_all_ranks
+            atexit.register(self._take_leave, mpi.Is_finalized)
 
     @property
     def first_rounds(self) -> list[int]:
@@ -106,7 +110,7 @@ class MpiRanks(Ranks):
         return value
 
     def gather(self, value: T) -> list[T]:
-        wait(self._world.Ibarrier().Test)
+        self._await_all()
         return self._objects.allgather(value)
 
     def collect(self, value: T) -> list[T]:
@@ -155,6 +159,25 @@ class MpiRanks(Ranks):
         wait(request.Test)
         return channel, self._new_status()
 
+    def _await_all(self) -> None:
+        """Before a step that no rank finishes alone, so one that has exited will never come."""
+        barrier, previous = self._world.Ibarrier(), (self.index - 1) % self.count
+
+        def have_come() -> bool:
+            if self._farewells.Iprobe(previous):
+                print(f"error: rank {previous} has exited, and others wait for it", file=sys.stderr)
+                self._abort()
+            return bool(barrier.Test())
+
+        wait(have_come)
+
+    def _take_leave(self, is_finalized: Callable[[], bool]) -> None:
+        """Tell the next rank. No hook sees `sys.exit`, after which MPI waits for all to exit."""
+        if not is_finalized():
+            sending = self._farewells.Isend(b"", (self.index + 1) % self.count)
+            wait(self._farewells.Irecv(bytearray(), (self.index - 1) % self.count).Test)
+            wait(sending.Test)
+
     def _gap(self, rank: int) -> int:
         """Its bits are the rounds in which a record moves on its way to a rank."""
         return rank ^ self.index if self._pair_off else (rank - self.index) % self.count
@@ -178,8 +201,11 @@ class MpiRanks(Ranks):
         if self.is_first or not shared:
             self._report_uncaught(kind, error, trace)
         if not shared:
-            sys.stderr.flush()
-            self._world.Abort(1)
+            self._abort()
+
+    def _abort(self) -> None:
+        sys.stderr.flush()
+        self._world.Abort(1)
 
 
 def _start_mpi() -> Any:
@@ -193,12 +219,14 @@ def _start_mpi() -> Any:
     except (ImportError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"started by an MPI launcher, but mpi4py failed: {cause}") from None
-    launched = max(int(os.environ.get(name, 1)) for name in _SIZE_VARIABLES)
+    sizes = [int(os.environ[name]) for name in _SIZE_VARIABLES if name in os.environ]
+    launched = max(sizes or [int(os.environ.get(_SLURM_SIZE, 1))])
     library, version = MPI.get_vendor()
     # MPICH would abort under Open MPI's launcher. Otherwise a stranger starts, and is alone.
     matches = library == "Open MPI" or _OPEN_MPI_SIZE not in os.environ
     if matches and not MPI.Is_initialized():
-        MPI.Init_thread()
+        with warnings.catch_warnings(action="ignore"):
+            MPI.Init_thread()
     if not matches or launched > MPI.COMM_WORLD.size:
         raise InputError(
             "the launcher belongs to another MPI than the library that mpi4py found "

@@ -81,6 +81,25 @@ def test_an_exception_on_one_rank_outside_a_run_leaves_none_waiting(tmp_path):
     assert finished.stderr.count("AssertionError: only here") == 1
 
 
+@pytest.mark.parametrize("rank", [0, 2])
+def test_a_rank_that_exits_early_leaves_none_waiting(tmp_path, rank):
+    finished = run_script(
+        tmp_path,
+        f"if nm.world().index == {rank}:\n    raise SystemExit\nnm.Machine().run('ring')\n",
+    )
+    assert finished.returncode != 0
+    assert finished.stderr.count(f"rank {rank} has exited") == 1
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["if nm.world().is_first: __import__('time').sleep(1)", "__import__('mpi4py').MPI.Finalize()"],
+)
+def test_ranks_may_end_as_they_like_after_their_last_call(tmp_path, ending):
+    finished = run_script(tmp_path, f"nm.Machine().run('ring')\n{ending}")
+    assert (finished.returncode, finished.stderr) == (0, "")
+
+
 def test_a_launcher_of_another_mpi_is_explained(monkeypatch):
     # A lone process that believes it is one of two, as happens when the launcher does not match.
     monkeypatch.setenv("OMPI_COMM_WORLD_SIZE", "2")
