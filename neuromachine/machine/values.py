@@ -31,7 +31,8 @@ def convert(name: str, value: Any, annotation: Any) -> Any:
     kind = inspect.type_info(annotation)
     plain = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, str) and _is_sequence(kind) and value not in _words(kind):
-        plain = [item.strip() for item in value.strip("[]() ").split(",") if item.strip()]
+        items = value.strip("[]() ").rstrip(", ")
+        plain = [item.strip() for item in items.split(",")] if items else []
     if _is_numeric(kind):
         plain = list(map(_as_json, plain)) if isinstance(plain, list) else _as_json(plain)
     try:

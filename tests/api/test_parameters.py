@@ -34,6 +34,8 @@ def build(
         ("layers", "784,256,10", (784, 256, 10)),
         ("layers", "[784, 10]", (784, 10)),
         ("layers", [3, 2], (3, 2)),
+        ("layers", "(3,)", (3,)),
+        ("layers", "[]", ()),
         ("limit", "7", 7),
         ("model", "a/b.onnx", Path("a/b.onnx")),
         ("loud", "false", False),
@@ -52,6 +54,7 @@ def test_values_follow_their_annotations(name, given, value):
         ("steps", "1.5", "whole number"),
         ("kind", "c", "kind must be one of a, b, not 'c'"),
         ("layers", "4x2", "values with commas between them, each a whole number"),
+        ("layers", "4,,2", "values with commas between them"),
         ("loud", "very", "true or false"),
     ],
 )

@@ -50,6 +50,7 @@ def test_the_option_is_repeatable():
         (["link:all:errors=1"], "rate must be a number from 0 up to 0.99"),
         (["link:all:errors=nan"], "rate must be a number"),
         (["link:all:errors=0.1@1us"], "takes no time"),
+        (["weights:1:0=1,,2"], "weights must be values with commas between them"),
         ([5], "faults must be a list such as"),
         (["node:1"] * 70_000, "the limit is 65,536"),
     ],
