@@ -141,7 +141,8 @@ def _load_python(path: Path) -> Program:
 def _load_assembly(path: Path) -> Program:
     from neuromachine.isa.assembler import assemble, description, parameters
 
-    text = read_text(path)
+    if not (text := read_text(path)).strip():
+        raise InputError(f"{path} is empty")
     filename = path.name if path.parent == SHIPPED_FOLDER else str(path)
     return Program(
         filename,

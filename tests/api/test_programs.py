@@ -58,3 +58,9 @@ def test_a_file_of_python_nodes_takes_parameters(tmp_path):
 def test_a_mistake_is_reported_with_its_file_and_line(tmp_path, text, message):
     with pytest.raises(nm.InputError, match=message):
         run(tmp_path, text)
+
+
+def test_an_empty_file_of_assembly_is_refused(tmp_path):
+    (tmp_path / "lost.asm").write_text("\n")
+    with pytest.raises(nm.InputError, match=r"lost\.asm is empty"):
+        nm.Machine().run(tmp_path / "lost.asm")
