@@ -85,13 +85,19 @@ def _find_numbers(path: FilePath, text: str) -> tuple[str, int]:
         if line.startswith(_REMARKS) or not line.strip(DELIMITERS + '"'):
             continue
         counts = {delimiter: _count_numbers(line, delimiter) for delimiter in DELIMITERS}
-        if any(counts.values()):
+        if any(counts.values()) and (above or not _numbers_the_columns(line)):
             # Under a header of one column, a comma can only be a decimal mark.
             if above and "," not in above and "," in line and _NUMBER.fullmatch(line):
                 return ";", number
             return max(counts, key=counts.__getitem__), number
         above = line
     raise InputError(f"{path} has no rows of numbers")
+
+
+def _numbers_the_columns(line: str) -> bool:
+    """pandas heads its row numbers and unnamed columns `,0,1,2`. A sample has no empty cell."""
+    titles = line[1:].split(line[0])
+    return line[0] in DELIMITERS and titles == [str(n) for n in range(len(titles))]
 
 
 def _count_numbers(line: str, delimiter: str) -> int:

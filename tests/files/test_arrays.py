@@ -27,6 +27,8 @@ SAVED_FORMS = {
     "title and units": "sep=,\nRun of 3 May\n\na,b,c\nm,s,kg\n1.5,-2,3\n4,5.25,6\n",
     "np.savetxt": "# a b c\n1.5e+00 -2.0e+00 3.0e+00\n4.0e+00 5.25e+00 6.0e+00\n# end\n",
     "pandas index": ",a,b,c\n0,1.5,-2,3\n1,4,5.25,6\n",
+    "pandas index and column numbers": ",0,1,2\n0,1.5,-2,3\n1,4,5.25,6\n",
+    "the same with semicolons": ";0;1;2\n7;1,5;-2;3\n3;4;5,25;6\n",
     "typographic minus": "1.5,\u22122,3\n4,5.25,6\n",
 }
 BAD_FORMS = {
@@ -43,6 +45,7 @@ BAD_FORMS = {
     "0,5;1\n2;1.5\n": r":2: column 2 is '1\.5'",
     "0,1,2\n0.5,0.25,1.0\n": ":1: .*looks like column numbers",
     '1,2\n3,"4\n5,6\n': "check the quotes",
+    "a,b,c\n,0,1\n1,1,0\n": ":2: a is ''",
     "a,b\n": "no rows of numbers",
     "": "no rows of numbers",
 }
@@ -71,6 +74,7 @@ def test_bad_or_ambiguous_csv_is_named(tmp_path, text, message):
         ("0,1\n1,0\n", [[0, 1], [1, 0]]),
         ("1.234\n2.345\n", [[1.234], [2.345]]),
         ("x\n1,5\n2\n", [[1.5], [2]]),
+        (",0\n0,1\n1,2\n", [[1], [2]]),
         ("1,234;2\n", [[1.234, 2]]),
     ],
 )
