@@ -70,6 +70,8 @@ def write_whole(path: FilePath) -> Iterator[BinaryIO]:
         target = Path(os.path.realpath(path))
         with _draft_of(target) as draft:
             with draft.open("wb") as file:
+                if target.exists():
+                    draft.chmod(target.stat().st_mode)
                 yield file
             draft.replace(target)
 

@@ -30,6 +30,14 @@ def test_a_link_is_written_through(tmp_path):
     assert (tmp_path / "real").read_bytes() == b"new"
 
 
+def test_a_private_file_stays_private(tmp_path):
+    path = tmp_path / "out.json"
+    path.touch(0o600)
+    with write_whole(path) as file:
+        file.write(b"new")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
 def test_a_pipe_is_not_replaced(tmp_path):
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
