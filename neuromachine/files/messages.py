@@ -4,7 +4,6 @@ import decimal
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import islice
 from math import ceil
 from os import PathLike
@@ -126,6 +125,8 @@ def _picoseconds(table: Table, column: int, nearest: Numbers) -> NDArray[np.int6
     exact = short & (rounded / 1000 == nearest) & (rounded < 1e15) & (nearest > 0)
     times: NDArray[np.int64] = rounded.astype(np.int64)
     rest = np.flatnonzero(~exact)
-    decimals = (Decimal(respelled(cells[row])) for row in rest.tolist())
+    # Unlike `Decimal`, a context takes any exponent, but no padding or underscores.
+    numerals = (respelled(cells[row]).strip().replace("_", "") for row in rest.tolist())
+    decimals = map(_UPWARDS.create_decimal, numerals)
     times[rest] = [ceil(each.scaleb(3, _UPWARDS)) for each in decimals]
     return times

@@ -43,6 +43,12 @@ def test_times_round_up_exactly(times):
     assert messages.time_ps.tolist() == [ceil(Fraction(time) * 1000) for time in times]
 
 
+def test_a_time_may_have_any_exponent(tmp_path):
+    times = [f"0e{'9' * 20}", f"1e-{'9' * 20}", "1_0.0001 "]
+    messages = read(tmp_path, HEADER + "".join(f"{time},0,1,8\n" for time in times))
+    assert messages.time_ps.tolist() == [0, 1, 10_001]
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [
