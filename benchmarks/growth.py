@@ -122,6 +122,19 @@ def _messages(count: int, folder: Path) -> Stages:
     yield "`--deliveries`", lambda: write_deliveries(folder / "deliveries.csv", messages, times)
 
 
+def _unread(count: int, folder: Path) -> Stages:
+    machine, path = nm.Machine(topology="grid:1"), folder / "unread.asm"
+    path.write_text(f"""
+        .tensor x: int8
+        fill:  post x, id, r0
+               loop r0, {count}, fill
+        empty: sub r0, r0, 1
+               receive x, id, r0
+               branch.gt r0, 0, empty
+    """)
+    yield "Receiving them, last first", lambda: machine.run(path)
+
+
 JOBS = (
     ("nodes", 6400, _nodes),
     ("layers", 500, _layers),
@@ -130,4 +143,5 @@ JOBS = (
     ("MB of weights", 4, _weights),
     ("samples", 10_000, _samples),
     ("messages", 100_000, _messages),
+    ("unread messages", 100_000, _unread),
 )

@@ -95,52 +95,14 @@ cdef class Courier:
 
 
 @cython.final
-cdef class Backlog:
-    """Messages that their targets have not asked for yet.
-
-    Senders may be very far ahead, and an inbox is searched from its start.
-    """
-
-    cdef dict newest  # For each (source, target, tag). Its `next` is the oldest, in a ring.
-
-    def __cinit__(self):
-        self.newest = {}
-
-    cdef int add(self, Message* message) except -1:
-        cdef tuple key = (message.source, message.target, message.tag)
-        cdef Message* last = <Message*><size_t>self.newest.get(key, 0)
-        if last == NULL:
-            message.next = message
-        else:
-            message.next, last.next = last.next, message
-        self.newest[key] = <size_t>message
-        return 0
-
-    cdef Message* take_awaited(self, const Node* node) except? NULL:
-        if node.state != RECEIVING:
-            return NULL
-        cdef tuple key = (node.peer, node.id, node.awaited)
-        cdef Message* last = <Message*><size_t>self.newest.get(key, 0)
-        if last == NULL:
-            return NULL
-        cdef Message* oldest = last.next
-        last.next = oldest.next
-        if oldest == last:
-            del self.newest[key]
-        return oldest
-
-
-@cython.final
 cdef class Dataflow:
     """Takes over an engine that runs in order. Its tensors and messages must fit `room_bytes`."""
 
     cdef Engine engine
     cdef Courier courier
-    cdef Backlog backlog
 
     def __cinit__(self, Engine engine, settings, rank_count, room_bytes):
         self.engine, self.courier = engine, Courier(engine.border, rank_count, room_bytes)
-        self.backlog = Backlog()
         engine.fabric.dispatcher = Dispatcher(engine, settings)
         engine.fabric.dispatcher.courier = self.courier
         engine.nodes.memory_bytes = engine.queue.limit = END_OF_TIME
@@ -158,7 +120,7 @@ cdef class Dataflow:
         while heap.count and engine.queue.effort <= EFFORT_AT_A_STRETCH:
             heap_pop(heap, &event)
             engine.now = event.time
-            self.handle(&event)
+            engine.handle(&event)
             engine.queue.effort += 1
             if heap.count and self.is_large(heap.events):
                 if self.courier.has_post() or seconds() > deadline:
@@ -177,19 +139,6 @@ cdef class Dataflow:
         else:
             letter.message = NULL
             self.courier.deliver(message)
-
-    cdef int handle(self, const Event* event) except -1:
-        cdef Node* node = &self.engine.nodes.table[event.node]
-        cdef Message* message = event.message
-        if kind_of(event) == DELIVER and message.purpose == DATA and not awaits(node, message):
-            return self.backlog.add(message)
-        self.engine.handle(event)
-        message = self.backlog.take_awaited(node)
-        while message != NULL:
-            self.engine.deliver(node, message, message.time)
-            self.engine.queue.effort += 1
-            message = self.backlog.take_awaited(node)
-        return 0
 
     cdef inline bint is_large(self, const Event* event) noexcept:
         return kind_of(event) == RESUME and self.engine.nodes.table[event.node].stage == DEFERRED

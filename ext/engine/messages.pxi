@@ -15,6 +15,7 @@ cdef enum:
 
 
 # The stored bytes follow this header: the payload, if it is carried, then a Python node's label.
+# Its size, a multiple of 32, aligns them as the arena aligns tensors.
 cdef struct Message:
     Message* next
     int64_t size
@@ -30,7 +31,8 @@ cdef struct Message:
     Purpose purpose
     int16_t element_type
     int16_t network
-    int64_t padding[2]  # Aligns the stored bytes as the arena aligns tensors.
+    Message* earlier  # Its neighbours in an inbox.
+    Message* later
 
 
 # Times are summed over all nodes, so they need more bits than the clock has.

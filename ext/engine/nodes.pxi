@@ -27,23 +27,13 @@ cdef inline void mark_computed(Segment* segment) noexcept:
     segment.computed = segment.changed = True
 
 
-# How far a search got through an inbox, so that the next like it need not pass a backlog again.
-cdef struct Bookmark:
-    Message* passed  # No message up to this one matches.
-    int32_t source
-    int32_t tag
-    Message* run_end  # All messages up to this one have one source, as a host's backlog has.
-
-
 cdef struct Node:
     int64_t clock  # The program's own time, which may run ahead between messages.
     const Instruction* instruction  # NULL for a Python node.
     const Instruction* code
     int64_t* registers
     Segment* segments
-    Message* inbox  # In order of delivery, source and number.
-    Message* inbox_end
-    Bookmark bookmark
+    Inbox inbox
     int64_t held_bytes  # Code, segments and unread messages.
     int64_t peak_bytes
     int64_t control_ps
@@ -74,6 +64,7 @@ cdef class Nodes:
     cdef EventQueue queue
     cdef MessagePool pool
     cdef Fabric fabric
+    cdef Sorter sorter
     cdef Recorder recorder  # None unless the run is recorded.
     cdef Node* table  # Indexed by node id.
     cdef const int64_t[::1] members
@@ -86,6 +77,7 @@ cdef class Nodes:
 
     def __cinit__(self, Engine engine, settings):
         self.queue, self.pool, self.fabric = engine.queue, engine.pool, engine.fabric
+        self.sorter = Sorter(engine.arena)
         self.members, self.count = engine.members, settings.fabric.count
         self.memory_bytes = settings.node.memory_bytes
         self.send_byte_cycles = settings.node.send_byte_cycles
@@ -198,24 +190,14 @@ cdef class Nodes:
 
     cdef inline int take(self, Node* node, int32_t source, int32_t tag, Message** taken) except -1:
         """Find the first matching message, for the caller to give back, or let the node wait."""
-        cdef Message* before = last_unmatched(node, source, tag)
-        cdef Message* message = node.inbox if before == NULL else before.next
+        cdef Message* message = self.sorter.find(&node.inbox, source, tag)
         if message == NULL:
             # A node that is ahead of time may block at once: a delivery cannot turn its clock back.
             node.state, node.peer, node.awaited = RECEIVING, source, tag
             return 0
         if not self.synchronise(node):
             return 0
-        if before == NULL:
-            node.inbox = message.next
-        else:
-            before.next = message.next
-        if message.next == NULL:
-            node.inbox_end = before
-        if node.bookmark.passed == message:
-            node.bookmark.passed = before
-        if node.bookmark.run_end == message:
-            node.bookmark.run_end = before
+        self.sorter.remove(&node.inbox, message)
         node.held_bytes -= message.size
         self.acknowledge(message, node.clock)
         taken[0] = message
@@ -242,17 +224,7 @@ cdef class Nodes:
             return 0
         message.time = now
         node.held_bytes += message.size
-        # Only a node's message to itself can arrive after a later one of the same instant.
-        cdef Message** entry = &node.inbox
-        if node.inbox != NULL and comes_before(node.inbox_end, message):
-            entry = &node.inbox_end.next
-        while entry[0] != NULL and comes_before(entry[0], message):
-            entry = &entry[0].next
-        message.next, entry[0] = entry[0], message
-        if message.next == NULL:
-            node.inbox_end = message
-        else:
-            node.bookmark.passed = node.bookmark.run_end = NULL
+        join(&node.inbox.recent, message)
         return 0
 
 
@@ -260,36 +232,7 @@ cdef str name_of(int32_t node):
     return "the host" if node == HOST else f"node {node}"
 
 
-cdef inline bint matches(const Message* message, int32_t source, int64_t tag) noexcept:
-    return message.tag == tag and (message.source == source or source == ANY)
-
-
 cdef inline bint awaits(const Node* node, const Message* message) noexcept:
     if message.purpose == ACKNOWLEDGEMENT:
         return node.state == AWAITING_ACKNOWLEDGEMENT and message.reference == node.awaited
     return node.state == RECEIVING and matches(message, node.peer, node.awaited)
-
-
-cdef inline Message* last_unmatched(Node* node, int32_t source, int32_t tag) noexcept:
-    """The last of the messages at the front of the inbox that do not match, if there are any."""
-    cdef Message* passed = node.inbox
-    if passed == NULL or matches(passed, source, tag):
-        return NULL
-    if node.bookmark.passed != NULL and node.bookmark.source == source and node.bookmark.tag == tag:
-        passed = node.bookmark.passed
-    elif source != ANY and source != passed.source:
-        if node.bookmark.run_end != NULL:
-            passed = node.bookmark.run_end
-        while passed.next != NULL and passed.next.source == passed.source:
-            passed = passed.next
-        node.bookmark.run_end = passed
-    while passed.next != NULL and not matches(passed.next, source, tag):
-        passed = passed.next
-    node.bookmark = Bookmark(passed, source, tag, node.bookmark.run_end)
-    return passed
-
-
-cdef inline bint comes_before(const Message* message, const Message* other) noexcept:
-    if message.time != other.time:
-        return message.time < other.time
-    return delivery_order(message) < delivery_order(other)

@@ -65,7 +65,16 @@ cdef class Probe:
         return PyByteArray_FromStringAndSize(segment.data, segment.size)
 
     def inbox(self, int32_t node):
-        return copy_messages(self.engine.nodes.table[node].inbox)
+        cdef const Inbox* inbox = &self.engine.nodes.table[node].inbox
+        cdef const Shelf* shelf
+        found = copy_row(&inbox.recent)
+        for slot in range(inbox.slot_count):
+            shelf = inbox.slots[slot]
+            while shelf != NULL:
+                if shelf.key == shelf_key(ANY, shelf.row.first.tag):
+                    found += copy_row(&shelf.row)
+                shelf = shelf.next
+        return [message for _, _, message in sorted(found)]
 
     def in_flight(self):
         """The messages that programs have sent, and that are not yet delivered."""
@@ -120,4 +129,14 @@ cdef list copy_messages(Message* message):
     while message != NULL:
         found.append(copy_message(message))
         message = message.next
+    return found
+
+
+cdef list copy_row(const Row* row):
+    """Each message comes after the time and order of its delivery."""
+    cdef Message* message = row.first
+    found = []
+    while message != NULL:
+        found.append((message.time, delivery_order(message), copy_message(message)))
+        message = message.later
     return found

@@ -85,7 +85,6 @@ def test_tags_are_taken_apart_and_each_in_order():
 def test_a_backlog_can_be_read_in_any_order(seed):
     rng = np.random.default_rng(seed)
     tags = rng.integers(3, size=200).tolist()
-    # Runs of one tag make a search resume where the last one ended.
     order = [tag for part in np.array_split(tags, 4) for tag in sorted(part.tolist())[::-1]]
 
     def program(node):

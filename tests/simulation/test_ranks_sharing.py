@@ -153,7 +153,7 @@ def test_messages_that_pile_up_in_a_dataflow_send_the_run_to_windows(tmp_path):
 
 
 def test_a_dataflow_keeps_long_backlogs_of_several_senders_in_order(tmp_path):
-    # In an inbox, which is searched, these would outlast the command's time limit.
+    # If each receive searched them, these would outlast the command's time limit.
     (tmp_path / "backlogs.py").write_text(BACKLOGS)
     options = ("--topology", "ring:6", "--set", "node.memory_kib=65536", "--output", "mix.npz")
     result = run_json("run", "backlogs.py", *options, ranks=2, cwd=tmp_path)
