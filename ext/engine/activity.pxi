@@ -12,6 +12,7 @@ cdef class Activity:
     cdef int64_t matrix[1 << GROUP_BITS][1 << GROUP_BITS]
     cdef int64_t bins[TIME_BINS][2]  # Between nodes, and to or from the host.
     cdef int group_bits, bin_bits
+    cdef public int64_t start_ps  # Of the first bin.
 
     def __cinit__(self, node_count):
         self.group_bits = max((node_count - 1).bit_length() - GROUP_BITS, 0)
@@ -23,6 +24,7 @@ cdef class Activity:
 
     cdef inline void count_bytes(self, int32_t account, int64_t size, int64_t now) noexcept:
         """Count payload as it leaves its source, so that a long message is spread over its time."""
+        now -= self.start_ps
         if now >> self.bin_bits >= TIME_BINS:
             self.widen(now)
         self.bins[now >> self.bin_bits][account == IO_ACCOUNT] += size
@@ -47,6 +49,7 @@ cdef class Activity:
 
     def over_time(self, int64_t end_ps):
         """The width of a bin, and the rows of the narrowest bins that reach a time."""
+        end_ps -= self.start_ps
         self.widen(end_ps)
         cdef bytes cells = (<char*>self.bins)[:sizeof(self.bins)]
         rows = np.frombuffer(cells, np.int64).reshape(TIME_BINS, -1)

@@ -44,7 +44,7 @@ def _timeline(result: Result) -> dict[str, Any] | None:
         return None
     columns = asdict(result.activity.timeline)
     bin_ps = columns.pop("bin_ps")
-    return {"start_ps": range(0, bin_ps * len(columns["io_bytes"]), bin_ps), **columns}
+    return {"start_ps": range(result.phases.load_ps, result.time_ps + 1, bin_ps), **columns}
 
 
 _TABLES: dict[str, Callable[[Result], Any]] = {

@@ -14,7 +14,7 @@ from .activity import measure_activity
 from .driver import Driver
 from .effort import Effort, after, measure_simulator
 from .part import Part
-from .result import Activity, Column, Exchange, Layer, Links, Nodes, Phases, Result, Throughput
+from .result import Column, Exchange, Layer, Links, Nodes, Phases, Result, Throughput
 from .tape import Tape
 
 
@@ -29,7 +29,6 @@ class Loading(Struct, frozen=True):
     links: Column
     host_links: Column
     retransmissions: int
-    activity: Activity | None
     simulate_s: float
 
     @classmethod
@@ -39,7 +38,7 @@ class Loading(Struct, frozen=True):
             np.stack([table.packets, table.bytes, table.busy_ps])
             for table in (result.links, result.host_links)
         )
-        counts = result.io, links, host_links, result.retransmissions, result.activity
+        counts = result.io, links, host_links, result.retransmissions
         return cls(result.time_ps, *counts, result.simulator.simulate_s)
 
 
@@ -100,7 +99,7 @@ def measure(
         throughput=_throughput(macs, samples, load_ps, time_ps, collected_ps),
         layers=[_layer(name, row, unit) for name, row in zip(layers, work[1:], strict=True)],
         overflows=total[-1],
-        activity=measure_activity(part, time_ps, loading.activity if loading else None),
+        activity=measure_activity(part, time_ps),
         retransmissions=retransmissions,
         simulator=simulator,
     )

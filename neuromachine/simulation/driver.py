@@ -40,6 +40,7 @@ class Driver:
         self.simulate_s = 0.0
         self.windows = Windows(part.engine, part.ranks, _crossing_ps(part.settings, least_bytes))
         self._engine = part.engine
+        part.engine.fabric.activity.start_ps = start_ps
         self._report = throttled(report if part.ranks.is_first else None)
 
     def run(self, script: Process) -> None:

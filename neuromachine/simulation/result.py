@@ -118,7 +118,10 @@ class Matrix(Struct, frozen=True):
 
 
 class Timeline(Struct, frozen=True):
-    """The payload that left its source in each stretch of `bin_ps`, from the start of the run."""
+    """The payload that left its source in each stretch of `bin_ps`, from the start of solving.
+
+    Loading is left out. It is a steady stream from the host, which would take most of the bins.
+    """
 
     bin_ps: int
     traffic_bytes: Column

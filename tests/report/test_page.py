@@ -56,10 +56,11 @@ def test_the_page_leads_with_the_verdict(result):
 
 def test_solving_fills_the_timeline_even_after_long_loading():
     result = nm.Machine(topology="ring:4").run("mlp", params={"samples": 1}, mapping="tensor")
-    assert 2 < result.phases.solve_ps / result.activity.timeline.bin_ps < 8
+    assert result.phases.load_ps > 30 * result.phases.solve_ps
+    assert len(result.table("timeline")) > 128
+    assert result.table("timeline").start_ps[0] == result.phases.load_ps
     text = "".join(section(nm.to_html(result), "Traffic over time").itertext())
-    assert "Loading, which takes most of the run, is left out" in text
-    assert "host.preloaded=true" in text
+    assert "Loading is left out" in text
 
 
 def test_each_direction_has_the_shade_of_its_own_load():

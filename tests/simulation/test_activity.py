@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 from support import scenarios
 
 import neuromachine as nm
@@ -36,5 +37,15 @@ def test_the_sums_are_the_totals(scenario):
         matrix, timeline = result.activity.matrix, result.activity.timeline
         assert matrix.payload_bytes.sum() == result.traffic.payload_bytes
         assert timeline.traffic_bytes.sum() == result.traffic.payload_bytes
-        assert timeline.io_bytes.sum() == result.io.payload_bytes
-        assert 128 < len(timeline.io_bytes) == result.time_ps // timeline.bin_ps + 1 <= 256
+        loaded_bytes = result.io.payload_bytes - timeline.io_bytes.sum()
+        assert loaded_bytes > 0 if result.phases.load_ps else loaded_bytes == 0
+        assert 128 < len(timeline.io_bytes) == result.phases.solve_ps // timeline.bin_ps + 1 <= 256
+
+
+def test_loading_does_not_change_the_timeline():
+    loaded, preloaded = (
+        nm.Machine(settings={"host.preloaded": each}).run("mlp", mapping="tensor")
+        for each in (False, True)
+    )
+    assert loaded.activity.timeline.io_bytes.sum() == preloaded.io.payload_bytes > 0
+    np.testing.assert_equal(*(astuple(each.activity.timeline) for each in (loaded, preloaded)))

@@ -5,7 +5,6 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-from msgspec.structs import astuple
 
 from neuromachine.report.html import Axis, Markup, Series, chart, figure, section, tag
 from neuromachine.report.html.chart import COLOURS, drawing
@@ -16,7 +15,6 @@ from neuromachine.simulation.result import Matrix, Result
 from .colours import HEAT, Ramp, cells
 
 _MARGIN, _SIDE, _MOST_LABELS, _MOST_SPELLED = 64, 384, 8, 6
-_FEWEST_BINS, _FEW_BINS = 2, 16
 _GUIDE = "#8a94a0"
 
 
@@ -73,31 +71,24 @@ def _labels(matrix: Matrix) -> Iterator[Markup]:
 def timeline_section(result: Result) -> Markup | None:
     if result.activity is None:
         return None
-    timeline, (load_ps, solve_ps) = result.activity.timeline, astuple(result.phases)
+    timeline = result.activity.timeline
     note = (
         f"Payload as it left its source, in steps of {duration(timeline.bin_ps)}, and not as it "
         "arrived. When many nodes send at once, a peak can be far above what the host's link, or "
         "any other, carries: the rest waits on the way."
     )
-    start_ps = 0
-    if load_ps > solve_ps >= _FEWEST_BINS * timeline.bin_ps:
-        start_ps, note = load_ps, f"{note} Loading, which takes most of the run, is left out."
-    if load_ps > solve_ps and solve_ps < _FEW_BINS * timeline.bin_ps:
-        note += " With host.preloaded=true, solving is drawn in finer steps."
-    first = start_ps // timeline.bin_ps
-    edges = np.arange(first, len(timeline.io_bytes) + 1).repeat(2)[1:-1] * float(timeline.bin_ps)
+    if result.phases.load_ps:
+        note += " Loading is left out."
+    edges = np.arange(len(timeline.io_bytes) + 1).repeat(2)[1:-1] * float(timeline.bin_ps)
     sent = {"Between nodes": timeline.traffic_bytes, "From or to the host": timeline.io_bytes}
     series = [
         Series(name, edges.tolist(), rates.repeat(2).tolist(), style="area", colour=colour)
         for (name, column), colour in zip(sent.items(), COLOURS, strict=False)
-        if (rates := column[first:] * (1e12 / timeline.bin_ps)).any()
+        if (rates := column * (1e12 / timeline.bin_ps)).any()
     ]
     if not series:
         return None
-    if load_ps > start_ps:
-        ends = [0, max(rate or 0 for each in series for rate in each.y)]
-        series.append(Series("Solving begins", [load_ps] * 2, ends, style="dashed", colour=_GUIDE))
-    time = Axis("Simulated time", show=duration, limits=(start_ps, result.time_ps))
+    time = Axis("Time since solving began", show=duration, limits=(0, result.phases.solve_ps))
     drawn = chart(series, time, Axis("Payload sent a second", show=size), height=420)
     return section("Traffic over time", figure(drawn), note=note)
 
