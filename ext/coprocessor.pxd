@@ -60,3 +60,6 @@ cdef class Unit:
 
 # Copies between operands of one type and shape that do not overlap, as messages need.
 cdef int copy_elements(const Operand* target, const Operand* source) except -1
+
+# A NumPy view of an operand's own memory.
+cdef object as_array(const Operand* operand)

@@ -23,7 +23,6 @@ CLOCK_ENDS: str
 NEEDS_VALUES: str
 BY_FAULT: int
 
-def count_hops(neighbours: _Column) -> NDArray[np.int16]: ...
 def spread(neighbours: _Column, roots: _Column) -> _Column: ...
 
 class Damage:

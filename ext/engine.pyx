@@ -17,7 +17,7 @@ from libc.string cimport memcpy, memset
 from posix.unistd cimport pread
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from .coprocessor cimport Operand, Outcome, Unit, Work, copy_elements
+from .coprocessor cimport Operand, Outcome, Unit, Work, as_array, copy_elements
 from .opcodes cimport *
 from .splitmix cimport draw, node_key
 

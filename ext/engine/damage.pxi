@@ -222,23 +222,3 @@ cdef class Damage:
             else:
                 hops += max(gap, -gap)
         return hops
-
-
-def spread(const int64_t[:, ::1] neighbours, const int64_t[::1] roots):
-    """For each node: the fewest hops from a root, or -1, and which root is the first so near.
-
-    A negative neighbour stands for no link.
-    """
-    table = np.full((2, neighbours.shape[0]), -1, np.int64)
-    cdef int64_t[::1] hops = table[0], nearest = table[1], reached = np.empty_like(table[0])
-    cdef Py_ssize_t done = 0, found = roots.shape[0], number, port, node, other
-    for number in range(found):
-        reached[number], hops[roots[number]], nearest[roots[number]] = roots[number], 0, number
-    while done < found:
-        node, done = reached[done], done + 1
-        for port in range(neighbours.shape[1]):
-            other = neighbours[node, port]
-            if other >= 0 and hops[other] < 0:
-                hops[other], nearest[other] = hops[node] + 1, nearest[node]
-                reached[found], found = other, found + 1
-    return table

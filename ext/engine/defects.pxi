@@ -1,9 +1,6 @@
 # Faults of coprocessors and memory. They change values, and leave every cost as it is.
 # `simulation/defects.py` says what they are.
 
-from cpython.buffer cimport PyBUF_WRITE
-from cpython.memoryview cimport PyMemoryView_FromMemory
-
 
 @cython.final
 cdef class Defects:
@@ -72,18 +69,3 @@ cdef class Defects:
             self.cause = str(error).encode()
             outcome.fault = self.cause
         return 0
-
-
-cdef object as_array(const Operand* operand):
-    """A NumPy view of an operand's own memory."""
-    cdef int64_t width = ELEMENT_SIZES[operand.element_type], below = 0, above = 0, reach
-    shape, strides = [], []
-    for axis in range(operand.rank):
-        reach = max(operand.extents[axis] - 1, 0) * operand.strides[axis] * width
-        below, above = below + min(reach, 0), above + max(reach, 0)
-        shape.append(operand.extents[axis])
-        strides.append(operand.strides[axis] * width if reach else 0)
-    if 0 in shape:
-        return np.empty(0)
-    memory = PyMemoryView_FromMemory(operand.data + below, above - below + width, PyBUF_WRITE)
-    return np.ndarray(shape, ELEMENT_TYPES[operand.element_type], memory, -below, strides)

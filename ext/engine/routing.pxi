@@ -104,21 +104,21 @@ cdef class Router:
         return -1
 
 
-def count_hops(const int64_t[:, ::1] neighbours):
-    """The fewest hops from each node to each, or -1. A row of `neighbours` ends at a negative."""
-    cdef Py_ssize_t count = neighbours.shape[0], source, done, found, port, node, other
-    table = np.full((count, count), -1, np.int16)
-    cdef int16_t[:, ::1] hops = table
-    cdef int64_t[::1] reached = np.empty(count, np.int64)
-    for source in range(count):
-        reached[0], hops[source, source], done, found = source, 0, 0, 1
-        while done < found < count:
-            node, done = reached[done], done + 1
-            for port in range(neighbours.shape[1]):
-                other = neighbours[node, port]
-                if other < 0:
-                    break
-                if hops[source, other] < 0:
-                    hops[source, other] = hops[source, node] + 1
-                    reached[found], found = other, found + 1
+def spread(const int64_t[:, ::1] neighbours, const int64_t[::1] roots):
+    """For each node: the fewest hops from a root, or -1, and which root is the first so near.
+
+    A negative neighbour stands for no link.
+    """
+    table = np.full((2, neighbours.shape[0]), -1, np.int64)
+    cdef int64_t[::1] hops = table[0], nearest = table[1], reached = np.empty_like(table[0])
+    cdef Py_ssize_t done = 0, found = roots.shape[0], number, port, node, other
+    for number in range(found):
+        reached[number], hops[roots[number]], nearest[roots[number]] = roots[number], 0, number
+    while done < found < neighbours.shape[0]:
+        node, done = reached[done], done + 1
+        for port in range(neighbours.shape[1]):
+            other = neighbours[node, port]
+            if other >= 0 and hops[other] < 0:
+                hops[other], nearest[other] = hops[node] + 1, nearest[node]
+                reached[found], found = other, found + 1
     return table

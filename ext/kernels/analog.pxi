@@ -42,19 +42,15 @@ cdef object _matrices(
     const Operand* operand, const Operand* shape, list groups, list rows, list columns
 ):
     """A float64 copy, with these three sets of axes merged. It is taken at 0 along the others."""
-    cdef Span span = span_of(operand)
-    cdef int64_t width = element_bytes(operand.element_type)
+    cdef Operand view = operand[0]
     cdef int axis
-    axes = groups + rows + columns
-    view = np.ndarray(
-        [shape.extents[axis] for axis in axes],
-        ELEMENT_TYPES[operand.element_type],
-        PyMemoryView_FromMemory(span.start, span.end - span.start, PyBUF_WRITE),
-        operand.data - span.start,
-        [stride_of(operand, axis) * width for axis in axes],
-    )
+    view.rank = 0
+    for axis in groups + rows + columns:
+        view.extents[view.rank] = shape.extents[axis]
+        view.strides[view.rank] = stride_of(operand, axis)
+        view.rank += 1
     merged = [prod([shape.extents[axis] for axis in each]) for each in (groups, rows, columns)]
-    return view.astype(np.float64, order="C").reshape(merged)
+    return as_array(&view).astype(np.float64, order="C").reshape(merged)
 
 
 cdef object _converted(const Design* design, values, noise):

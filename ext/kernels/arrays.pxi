@@ -1,4 +1,4 @@
-# Instructions on NumPy arrays and plain numbers, for nodes written in Python.
+# Instructions on NumPy arrays and plain numbers, for nodes written in Python, and the reverse.
 
 cdef union Number:
     float real
@@ -48,6 +48,24 @@ cdef int describe_array(Operand* operand, array, bint written) except -1:
     finally:
         PyBuffer_Release(&view)
     return 0
+
+
+cdef object as_array(const Operand* operand):
+    if size_of(operand) == 0:
+        return np.empty(0)
+    cdef Span span = span_of(operand)
+    cdef int64_t width = element_bytes(operand.element_type)
+    cdef int axis
+    return ndarray(
+        [operand.extents[axis] for axis in range(operand.rank)],
+        ELEMENT_TYPES[operand.element_type],
+        PyMemoryView_FromMemory(span.start, span.end - span.start, PyBUF_WRITE),
+        operand.data - span.start,
+        [
+            operand.strides[axis] * width if operand.extents[axis] > 1 else 0
+            for axis in range(operand.rank)
+        ],
+    )
 
 
 cdef int _describe_number(Operand* operand, Number* number, value) except -1:

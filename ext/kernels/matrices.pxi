@@ -57,7 +57,7 @@ def single_blas_thread():
     return blas_threads
 
 
-cdef object _as_array(const Matrix* matrix):
+cdef object _matrix_array(const Matrix* matrix):
     cdef int64_t width = element_bytes(matrix.element_type)
     cdef int64_t last = (
         (matrix.rows - 1) * matrix.row_step + (matrix.columns - 1) * matrix.column_step
@@ -140,12 +140,12 @@ cdef inline bint suits_blas(int64_t rows, int64_t columns, int64_t depth) noexce
 cdef int multiply_matrices(const Matrix* result, const Matrix* a, const Matrix* b) except -1:
     """result = a @ b. All have one type, and the result's rows are arrays."""
     if suits_blas(a.rows, b.columns, a.columns):
-        left, right = _as_array(a), _as_array(b)
+        left, right = _matrix_array(a), _matrix_array(b)
         if a.data == b.data:  # NumPy would notice, and take a routine that rounds otherwise.
             right = right.copy("K")
         with blas_threads:
             blas_threads.restrict()
-            quiet_matmul(left, right, _as_array(result))
+            quiet_matmul(left, right, _matrix_array(result))
     elif result.element_type == FLOAT32:
         _multiply_by_rows(<float*>result.data, result.row_step, a, b)
     else:

@@ -46,9 +46,13 @@ class Graph(Topology):
 
     @cached_property
     def hops(self) -> NDArray[np.int16]:
-        from neuromachine.ext.engine import count_hops
+        """The fewest from each node to each, or -1."""
+        from neuromachine.ext.engine import spread
 
-        return count_hops(self.links)
+        table = np.empty((self.count, self.count), np.int16)
+        for node in range(self.count):
+            table[node] = spread(self.links, np.array([node]))[0]
+        return table
 
     @cached_property
     def ports(self) -> tuple[tuple[int, int], ...]:
