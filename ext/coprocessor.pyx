@@ -30,15 +30,21 @@ from neuromachine.isa.table import ELEMENT_TYPES, TABLE, spellings
 
 cdef extern from *:
     """
+    #if __GNUC__ >= 12
+    #define CPUS "arch=x86-64-v4", "avx2", "default"
+    #else
+    #define CPUS "avx2", "default"
+    #endif
     #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
-    #define VECTORISED __attribute__((target_clones("avx2", "default"), flatten)) void
+    #define VECTORISED __attribute__((target_clones(CPUS), flatten)) void
     #else
     #define VECTORISED void
     #endif
     """
-    # The return type of a function that is compiled twice, and chosen by the CPU on import.
+    # The return type of a function that is compiled for each kind of CPU, and chosen on import.
     ctypedef void vectorised "VECTORISED"
     ctypedef long long int128_t "__int128_t"
+    int leading_zeros "__builtin_clzll"(uint64_t) noexcept
 
 cdef extern from "<float.h>":
     const int DBL_MANT_DIG, FLT_MANT_DIG

@@ -152,19 +152,21 @@ ctypedef fused product_t:
     int128_t
 
 
-cdef inline product_t _rounding(product_t x, int64_t shift) noexcept:
-    return (<product_t>1 << (shift - 1)) - 1 + ((x >> shift) & 1)
-
-
 cdef inline product_t shifted_right(product_t x, int64_t shift) noexcept:
     """x / 2^shift to the nearest integer, ties to even, for a shift of at least 1."""
-    return (x + _rounding[product_t](x, shift)) >> shift
+    cdef product_t halves = x >> (shift - 1)  # GCC would not vectorise a shift of a constant.
+    cdef product_t is_tie = halves & (halves << (shift - 1) == x)
+    return (halves + 1) >> 1 & ~is_tie
+
+
+cdef inline int64_t shortened_product(int64_t a, int64_t b, int64_t bits) noexcept:
+    """a * b / 2^bits, made odd if that is inexact, so that a further shift of 2 rounds rightly."""
+    cdef int64_t mask = (<int64_t>1 << bits) - 1, low = (a & mask) * b
+    return (a >> bits) * b + (low >> bits) | ((low & mask) + mask) >> bits
 
 
 cdef inline int128_t integer_shifted(int128_t x, int64_t shift) noexcept:
     """x / 2^shift, rounded; or, if that is beyond 2^66, some number that saturates as it would."""
-    if 0 < shift < 63:  # The usual case, whose rounding needs only the low half.
-        return (x + _rounding[int64_t](<int64_t>x, shift)) >> (shift & 63)
     if shift > 0:
         return shifted_right(x, min(shift, 127))
     cdef int64_t left = -max(shift, -66)

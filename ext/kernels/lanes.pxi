@@ -11,6 +11,9 @@ ctypedef fused total_t:
     float
     int64_t
 
+cdef enum:
+    SAFE_BITS = 61  # Three numbers of this size can be added.
+
 cdef const char* DIVISION_BY_ZERO = "an integer is divided by zero"
 
 
@@ -184,33 +187,43 @@ cdef vectorised _convert_reals(float* y, const float** sources, int64_t n, bint 
         y[i] = (rintf(scaled) if whole else scaled) + zero[i]
 
 
-cdef inline int128_t _magnitude_bound(const int64_t* x, int64_t n) noexcept:
+cdef inline int _magnitude_bits(const int64_t* x, int64_t n) noexcept:
+    """No element is further from 0 than 2 to this power."""
     cdef int64_t bits = 0, i
     for i in range(n):
         bits |= x[i] ^ (x[i] >> 63)
-    return <int128_t>bits + 1
+    return 64 - leading_zeros(bits) if bits else 0
 
 
-cdef inline bint _shifts_right_within_64_bits(const int64_t* shift, int64_t n) noexcept:
+cdef inline bint _lie_between(const int64_t* x, int64_t n, int64_t low, int64_t high) noexcept:
     cdef int64_t signs = 0, i
     for i in range(n):
-        signs |= (shift[i] - 1) | (62 - shift[i])
+        signs |= (x[i] - low) | (high - x[i])
     return signs >= 0
 
 
 cdef vectorised _convert_integers(
     int64_t* y, const int64_t** sources, int64_t n, int64_t* overflows
 ) noexcept:
+    """Products of 128 bits do not vectorise, so they are the last resort."""
     cdef const int64_t* x = sources[0]
     cdef const int64_t* multiplier = sources[1]
     cdef const int64_t* shift = sources[2]
     cdef const int64_t* zero = sources[3]
-    cdef int128_t bound = _magnitude_bound(x, n) * _magnitude_bound(multiplier, n), exact
-    cdef int64_t i
-    if (bound + _magnitude_bound(zero, n)) >> 62 == 0 and _shifts_right_within_64_bits(shift, n):
-        for i in range(n):
-            y[i] = shifted_right(x[i] * multiplier[i], shift[i]) + zero[i]
-        return
+    cdef int multiplier_bits = _magnitude_bits(multiplier, n)
+    cdef int64_t excess = _magnitude_bits(x, n) + multiplier_bits - SAFE_BITS, i
+    cdef int128_t exact
+    if _magnitude_bits(zero, n) <= SAFE_BITS and excess + multiplier_bits <= SAFE_BITS:
+        if excess <= 0 and _lie_between(shift, n, 1, 62):
+            for i in range(n):
+                y[i] = shifted_right(x[i] * multiplier[i], shift[i]) + zero[i]
+            return
+        if excess > 0 and _lie_between(shift, n, excess + 2, excess + 62):
+            for i in range(n):
+                y[i] = shifted_right(
+                    shortened_product(x[i], multiplier[i], excess), shift[i] - excess
+                ) + zero[i]
+            return
     for i in range(n):
         exact = integer_shifted(<int128_t>x[i] * multiplier[i], shift[i]) + zero[i]
         if exact == <int64_t>exact:

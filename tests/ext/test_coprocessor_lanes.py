@@ -228,6 +228,20 @@ def test_integer_conversion_of_extremes(values, shift):
     assert_stores("convert", [np.zeros_like(x), x, multiplier, shift, zero], exact)
 
 
+@pytest.mark.parametrize("multiplier_bits", [0, 1, 20, 31, 45, 60, 62])
+def test_integer_conversion_is_exact_at_and_beside_ties_for_every_width(multiplier_bits):
+    rng, power = np.random.default_rng(multiplier_bits), 2**multiplier_bits
+    multipliers = np.array([-power, power - 1, power // 2, power // 2 + 1, rng.integers(power)])
+    for bits in range(1, 63):
+        excess = bits + multiplier_bits - 61
+        for shift in (1, excess + 1, excess + 2, bits, excess + 60, excess + 62, excess + 63):
+            ties = 2 ** np.arange(bits) + np.array([[-1], [0]])
+            values = [*ties.flat, *-ties.ravel(), -(2**bits), *rng.integers(2**bits, size=4)]
+            x, multiplier = np.meshgrid(rng.choice(values, 30).tolist() + values[-5:], multipliers)
+            exact = np.frompyfunc(converted, 4, 1)(x, multiplier, shift, -7)
+            assert_stores("convert", [np.zeros_like(x), x, multiplier, shift, -7], exact)
+
+
 @pytest.mark.parametrize("x", [1, 1.0])
 def test_the_longest_shifts(x):
     y = np.ones(2, np.int8)
