@@ -238,6 +238,7 @@ cdef class Engine:
         cdef Event* event
         cdef Event earliest
         cdef size_t number
+        cdef bint fetches_for_programs = self.members.shape[0] > PROGRAMS_IN_CACHE
         while chunk != NULL:
             for number in range(chunk.count):
                 event = &chunk.events[number]
@@ -248,13 +249,15 @@ cdef class Engine:
         chunk = chunks
         while chunk != NULL:
             if self.prefetcher is not None and chunk.next != NULL:
-                self.prefetcher.fetch_ahead(chunk)
+                self.prefetcher.fetch_for_packets(chunk)
             for number in range(chunk.count):
                 # Exactly one of a node's events ends its list, and stands for them all.
                 if chunk.events[number].sibling != NULL:
                     continue
                 event = events_of_node[chunk.events[number].node]
                 events_of_node[event.node] = NULL
+                if fetches_for_programs and kind_of(event) <= RESUME:
+                    self.prefetcher.fetch_for_programs(chunk, number)
                 if event.sibling != NULL:
                     while event != NULL:
                         heap_insert(heap, event.time, event.order)[0] = event[0]

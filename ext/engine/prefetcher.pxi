@@ -1,7 +1,10 @@
 # On a large machine an event would mostly wait for memory, so that is asked for early.
 
 cdef enum:
-    NODES_IN_CACHE = 512
+    NODES_IN_CACHE = 512  # As far as passing packets need them.
+    PROGRAMS_IN_CACHE = 8192
+    EVENTS_A_STAGE = 3
+    PAYLOAD_AHEAD_BYTES = 512  # The CPU follows a longer copy by itself.
 
 
 cdef extern from *:
@@ -13,9 +16,10 @@ cdef extern from *:
 
 
 cdef inline void prefetch_all(const void* start, size_t size) noexcept:
-    cdef size_t line
-    for line in range(size // 64 + 1):
-        prefetch(<char*>start + 64 * line)
+    cdef const char* line = <char*>(<size_t>start & ~<size_t>63)
+    while line < <char*>start + size:
+        prefetch(line)
+        line += 64
 
 
 @cython.final
@@ -28,26 +32,63 @@ cdef class Prefetcher:
         self.fabric, self.nodes = engine.fabric, engine.nodes.table
         self.events_of_node = engine.events_of_node
 
-    cdef void fetch_ahead(self, const Chunk* chunk) noexcept:
-        """Ask for what the next chunk's nodes need, and for what the links of this one lead to."""
+    cdef void fetch_for_packets(self, const Chunk* chunk) noexcept:
+        """Ask for the next chunk's links, and for what the links of this one lead to."""
         cdef const Event* event
         for number in range(chunk.next.count):
             event = &chunk.next.events[number]
             event = self.events_of_node[event.node] if event.sibling == NULL else NULL
             while event != NULL:
-                self.fetch_for(event)
+                if kind_of(event) == FORWARD:
+                    prefetch(&self.fabric.links[event.link])
+                    prefetch(&self.fabric.router.addresses[event.target])
                 event = event.sibling
         for number in range(chunk.count):
             event = &chunk.events[number]
             if kind_of(event) == FORWARD and event.sibling == NULL and event.link >= 0:
                 prefetch(&self.fabric.router.addresses[self.fabric.links[event.link].target])
 
-    cdef inline void fetch_for(self, const Event* event) noexcept:
-        if kind_of(event) == FORWARD:
-            prefetch(&self.fabric.links[event.link])
-            prefetch(&self.fabric.router.addresses[event.target])
-        elif kind_of(event) <= RESUME:
-            prefetch_all(&self.nodes[event.node], sizeof(Node))
-            prefetch(&self.fabric.stations[event.node])
-            if kind_of(event) == DELIVER:
-                prefetch_all(event.message, sizeof(Message))
+    cdef void fetch_for_programs(self, const Chunk* chunk, size_t number) noexcept:
+        """Ask for what the programs after an event need. Each stage follows the last's pointers."""
+        cdef const Event* event = program_event(chunk, number + 3 * EVENTS_A_STAGE)
+        if event != NULL:
+            self.fetch_node(event)
+        event = program_event(chunk, number + 2 * EVENTS_A_STAGE)
+        if event != NULL:
+            self.fetch_parts(event)
+        event = program_event(chunk, number + EVENTS_A_STAGE)
+        if event != NULL:
+            fetch_tensor(&self.nodes[event.node])
+
+    cdef inline void fetch_node(self, const Event* event) noexcept:
+        prefetch_all(&self.nodes[event.node], sizeof(Node))
+        prefetch(&self.fabric.stations[event.node])
+        if kind_of(event) == DELIVER:
+            prefetch_all(event.message, sizeof(Message))
+
+    cdef inline void fetch_parts(self, const Event* event) noexcept:
+        cdef Py_ssize_t link = self.fabric.stations[event.node].last_link
+        prefetch_all(self.nodes[event.node].registers, 8 * SPECIAL_REGISTER_COUNT)
+        prefetch(self.nodes[event.node].segments)
+        prefetch_all(&self.fabric.ports[link], sizeof(Port))
+        prefetch(&self.fabric.links[link])
+        if kind_of(event) == DELIVER:
+            prefetch_all(contents(event.message), min(event.message.stored, PAYLOAD_AHEAD_BYTES))
+
+
+cdef inline void fetch_tensor(const Node* node) noexcept:
+    """The one that the node sends or receives next."""
+    if node.code == NULL or node.instruction.modes[0] != MODE_VIEW:
+        return
+    cdef const View* view = view_of(node, 0)
+    cdef const char* data = node.segments[view.segment].data
+    prefetch_all(data + view.span.origin, min(view.span.size, PAYLOAD_AHEAD_BYTES))
+
+
+cdef inline const Event* program_event(const Chunk* chunk, size_t number) noexcept:
+    """The event at a place that may be in the next chunk, which is full, if it runs a program."""
+    if number >= chunk.count:
+        number, chunk = number - chunk.count, chunk.next
+    if chunk == NULL or kind_of(&chunk.events[number]) > RESUME:
+        return NULL
+    return &chunk.events[number]
