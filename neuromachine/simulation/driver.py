@@ -18,6 +18,7 @@ from .python_node import Process
 Progress: TypeAlias = Callable[[int, int | None, int], None]
 Report: TypeAlias = Callable[[int], None]  # Called with the simulated time.
 
+_FAILURES = (Exception, SystemExit)
 _INSTANTS_AT_A_STRETCH = 10_000
 _SECONDS_BETWEEN_REPORTS = 0.1
 
@@ -51,9 +52,9 @@ class Driver:
             while process.callbacks is not None:
                 try:
                     self.env.step()
-                except Exception as error:
+                except _FAILURES as error:
                     # SimPy raises a copy of what ended a process that nobody waits for.
-                    cause = error.__cause__ if isinstance(error.__cause__, Exception) else error
+                    cause = error.__cause__ if isinstance(error.__cause__, _FAILURES) else error
                     if process.callbacks is None:
                         raise cause from None
                     self.lives.fail(cause)

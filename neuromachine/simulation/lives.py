@@ -86,7 +86,8 @@ class Lives:
     def fail(self, error: Exception | SystemExit, node: int = _NO_NODE) -> None:
         """Record an exception from users' code, under the line of theirs that it came from."""
         if isinstance(error, SystemExit):  # Were it obeyed, the other ranks would wait for ever.
-            error = ProgramError(f"the program called sys.exit({error.code!r})")
+            refusal = NeuromachineError(f"the program called sys.exit({error.code!r})")
+            error = refusal.with_traceback(error.__traceback__)
         if not isinstance(error, ProgramError):
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if _is_users(frame.filename)]

@@ -239,5 +239,18 @@ def test_a_node_that_exits_fails_the_run_and_not_the_process(role):
         yield node.sleep(1)
         raise SystemExit(0)
 
-    with pytest.raises(nm.ProgramError, match=r"called sys\.exit\(0\)"):
+    with pytest.raises(nm.ProgramError, match=rf"node 15, {line_in(leaving, 2)}: .*exit\(0\)"):
         nm.Machine().run("ring", **{role: {15: leaving}})
+
+
+def test_a_spawned_process_that_exits_fails_the_run_and_not_the_process():
+    def child(env):
+        yield env.timeout(5)
+        raise SystemExit(0)
+
+    def program(node):
+        node.env.process(child(node.env))
+        yield node.work(1)
+
+    expected = f"{line_in(child, 2)}: the program called sys.exit(0)"
+    assert expected in python_failure(nm.ProgramError, program)

@@ -69,6 +69,6 @@ def main(node, *, size=1):
     arguments = ("sweep", "leaving.py", "--vary", "size=1,2,3", "--csv", "rows.csv")
     assert run_command(*arguments, ranks=2).returncode == 0
     reasons = [dict(row)["reason"] for row in rows_of("rows.csv")]
-    assert reasons[0] == "the program called sys.exit(3)"
+    assert reasons[0] == "node 0, leaving.py:7: the program called sys.exit(3)"
     assert reasons[1].startswith("deadlock: 1 node cannot go on; node 0")
     assert reasons[2] == ""
