@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from harness import BUILD, FOLDER, REPEATS, best_time, neuromachine, print_table, run_json
 from models import MODELS, RESNET, peer_session
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import neuromachine as nm
 
@@ -21,8 +21,10 @@ ONNX_TARGET = 5
 
 def main() -> None:
     header = ["Work", "Peer", "Peer's seconds", *MAPPINGS, "Target"]
+    # A BLAS that is held to older instructions slows NumPy, which would flatter the ratios.
+    kernels = ", ".join(each.get("architecture", each["prefix"]) for each in threadpool_info())
     with threadpool_limits(1):
-        print_table("Times the peer's seconds, by mapping", header, _rows())
+        print_table(f"Times the peer's seconds, by mapping (BLAS: {kernels})", header, _rows())
 
 
 def _rows() -> Iterator[Row]:

@@ -8,12 +8,14 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from harness import REPEATS, print_table, run_json
+from harness import print_table, run_json
 
 import neuromachine as nm
 from neuromachine.simulation.ranks import alone, results_on_first_rank
 
 Run = Callable[[], nm.Result]
+# Two ranks keep the pace of the slower core. On shared cores, both are seldom free at once.
+REPEATS = 12
 SLOW_LINKS = {"link.bandwidth_mb_s": 100, "link.latency_ns": 1000}
 
 
