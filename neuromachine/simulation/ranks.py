@@ -85,7 +85,8 @@ class MpiRanks(Ranks):
         if self.count > 1:
             self._report_uncaught = sys.excepthook
             sys.excepthook = self._end_all_ranks
-            atexit.register(self._take_leave, mpi.Is_finalized)
+            self._farewell = self._farewells.Irecv(bytearray(), (self.index - 1) % self.count)
+            atexit.register(self._take_leave, mpi.Is_finalized, os.getpid())
 
     @property
     def first_rounds(self) -> list[int]:
@@ -164,19 +165,21 @@ class MpiRanks(Ranks):
         barrier, previous = self._world.Ibarrier(), (self.index - 1) % self.count
 
         def have_come() -> bool:
-            if self._farewells.Iprobe(previous):
+            if self.count > 1 and self._farewell.Test():
                 print(f"error: rank {previous} has exited, and others wait for it", file=sys.stderr)
                 self._abort()
             return bool(barrier.Test())
 
         wait(have_come)
 
-    def _take_leave(self, is_finalized: Callable[[], bool]) -> None:
-        """Tell the next rank. No hook sees `sys.exit`, after which MPI waits for all to exit."""
-        if not is_finalized():
-            sending = self._farewells.Isend(b"", (self.index + 1) % self.count)
-            wait(self._farewells.Irecv(bytearray(), (self.index - 1) % self.count).Test)
-            wait(sending.Test)
+    def _take_leave(self, is_finalized: Callable[[], bool], process_id: int) -> None:
+        """Tell the next rank. No hook sees `sys.exit`, after which MPI waits for all to exit.
+
+        This must not wait, since the previous rank may have ended MPI itself, without a word.
+        """
+        if not is_finalized() and os.getpid() == process_id:
+            self._farewells.Isend(b"", (self.index + 1) % self.count).Free()
+            self._farewell.Free()
 
     def _gap(self, rank: int) -> int:
         """Its bits are the rounds in which a record moves on its way to a rank."""

@@ -93,7 +93,11 @@ def test_a_rank_that_exits_early_leaves_none_waiting(tmp_path, rank):
 
 @pytest.mark.parametrize(
     "ending",
-    ["if nm.world().is_first: __import__('time').sleep(1)", "__import__('mpi4py').MPI.Finalize()"],
+    [
+        "if nm.world().is_first: __import__('time').sleep(1)",
+        "__import__('mpi4py').MPI.Finalize()",
+        "if nm.world().index == 1: __import__('mpi4py').MPI.Finalize()",
+    ],
 )
 def test_ranks_may_end_as_they_like_after_their_last_call(tmp_path, ending):
     finished = run_script(tmp_path, f"nm.Machine().run('ring')\n{ending}")
