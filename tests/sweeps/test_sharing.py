@@ -72,3 +72,15 @@ def main(node, *, size=1):
     assert reasons[0] == "node 0, leaving.py:7: the program called sys.exit(3)"
     assert reasons[1].startswith("deadlock: 1 node cannot go on; node 0")
     assert reasons[2] == ""
+
+
+def test_a_builder_function_that_exits_fails_its_own_point_and_no_other():
+    def build(job, *, size=0):
+        if size == 1:
+            raise SystemExit(0)
+        builder = nm.Builder(job.settings)
+        builder.code().tensor(1)
+        return builder.image()
+
+    rows = nm.sweep(build, {"size": [0, 1, 2]}, jobs=1).rows
+    assert [row["status"] for row in rows] == ["ok", "failed", "ok"]

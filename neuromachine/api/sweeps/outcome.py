@@ -6,7 +6,14 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from neuromachine.errors import DeadlockError, InputError, MachineError, TimeLimitError, TrapError
+from neuromachine.errors import (
+    DeadlockError,
+    InputError,
+    MachineError,
+    ProgramError,
+    TimeLimitError,
+    TrapError,
+)
 from neuromachine.files.journal import Row, as_read
 from neuromachine.report.figures import shown_figures
 from neuromachine.report.sweep import BOUND, FIGURE, MEASURES, OK, REASON, STATUS, WALL
@@ -52,6 +59,8 @@ def _run(program: Runnable, point: Point, options: Mapping[str, Any]) -> Result:
         return machine.run(program, **own, **options)
     except MemoryError:
         raise InputError("this computer has too little memory for the run") from None
+    except SystemExit as leaving:  # From a builder function. It would end the whole sweep.
+        raise ProgramError(f"the program called sys.exit({leaving.code!r})") from None
 
 
 def _measured(result: Result) -> Row:
