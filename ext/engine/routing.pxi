@@ -1,5 +1,9 @@
 # Which way a packet goes: by coordinates on grids and tori, and by a table on an edge list.
 
+cdef enum:
+    CHARTED_NODES = 128  # Up to here, a chart of all first steps stays in the cache.
+
+
 cdef struct Dimension:
     int32_t shift
     int32_t mask
@@ -19,6 +23,7 @@ cdef class Router:
     """An address packs a node's coordinates into fields of bits, so that no route divides."""
 
     cdef uint32_t* addresses
+    cdef uint8_t* chart  # NULL on a larger machine.
     cdef Dimension dimension_of_bit[32]
     cdef bint wraps
     cdef bint has_table
@@ -27,13 +32,18 @@ cdef class Router:
     cdef uint64_t count, key
 
     def __cinit__(self, Arena arena, topology, uint64_t seed):
-        cdef int shift = 0, bit
-        cdef Py_ssize_t node, stride
         self.count, self.key = topology.count, draw(seed, 1)
         self.wraps, self.has_table = topology.wraps, not topology.is_regular
         if self.has_table:
             self.hops, self.neighbours = topology.hops, topology.links
-            return
+        else:
+            self.give_addresses(arena, topology)
+        if self.count <= CHARTED_NODES:
+            self.draw_chart(arena)
+
+    cdef int give_addresses(self, Arena arena, topology) except -1:
+        cdef int shift = 0, bit
+        cdef Py_ssize_t node, stride
         self.addresses = <uint32_t*>arena.allocate(self.count * sizeof(uint32_t))
         for number, side in enumerate(topology.sides):
             if side == 1:
@@ -49,9 +59,22 @@ cdef class Router:
             for node in range(stride, stride * side):
                 self.addresses[node] = self.addresses[node - stride] + (1u << shift)
             shift += bits
+        return 0
+
+    cdef int draw_chart(self, Arena arena) except -1:
+        cdef uint8_t* chart = <uint8_t*>arena.allocate(self.count * CHARTED_NODES)
+        cdef int32_t node, target
+        for node in range(self.count):
+            for target in range(self.count):
+                if node != target:
+                    chart[node * CHARTED_NODES + target] = self.port(node, target)
+        self.chart = chart
+        return 0
 
     cdef inline int port(self, int32_t node, int32_t target) noexcept:
         """The port by which dimension order leaves a node that is not the target."""
+        if self.chart != NULL:
+            return self.chart[node * CHARTED_NODES + target]
         if self.has_table:
             return self.nearer_port(node, target, 0)
         cdef uint32_t here = self.addresses[node], there = self.addresses[target]
