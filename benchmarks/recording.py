@@ -34,7 +34,8 @@ def _rows() -> Iterator[Sequence[str]]:
             map(min, zip(*runs, strict=True)) for runs in zip(*pairs, strict=True)
         )
         times = (f"{off_s:.3f} s", f"{on_s:.3f} s", f"{on_s / off_s:.2f}")
-        yield name, *times, f"{more_s - rest_s:.2f} s", f"{trace.stat().st_size / 1e6:,.0f} MB"
+        export = f"{more_s - rest_s:.2f} s" if more_s > rest_s else "within the noise"
+        yield name, *times, export, f"{trace.stat().st_size / 1e6:,.0f} MB"
     trace.unlink()
 
 
