@@ -238,7 +238,7 @@ cdef class Engine:
         cdef Event* event
         cdef Event earliest
         cdef size_t number
-        cdef bint fetches_for_programs = self.members.shape[0] > PROGRAMS_IN_CACHE
+        cdef bint fetches_ahead = self.prefetcher is not None and self.prefetcher.is_beyond_caches
         while chunk != NULL:
             for number in range(chunk.count):
                 event = &chunk.events[number]
@@ -256,7 +256,7 @@ cdef class Engine:
                     continue
                 event = events_of_node[chunk.events[number].node]
                 events_of_node[event.node] = NULL
-                if fetches_for_programs and kind_of(event) <= RESUME:
+                if fetches_ahead and kind_of(event) <= RESUME:
                     self.prefetcher.fetch_for_programs(chunk, number)
                 if event.sibling != NULL:
                     while event != NULL:

@@ -1,8 +1,9 @@
 # On a large machine an event would mostly wait for memory, so that is asked for early.
 
 cdef enum:
-    NODES_IN_CACHE = 512  # As far as passing packets need them.
-    PROGRAMS_IN_CACHE = 8192
+    NODES_IN_CACHE = 512
+    # Programs and the dispatcher do more for an event, which hides misses of the inner caches.
+    NODES_IN_OUTER_CACHE = 8192
     EVENTS_A_STAGE = 3
     PAYLOAD_AHEAD_BYTES = 512  # The CPU follows a longer copy by itself.
 
@@ -25,11 +26,16 @@ cdef inline void prefetch_all(const void* start, size_t size) noexcept:
 @cython.final
 cdef class Prefetcher:
     cdef Fabric fabric
+    cdef Damage damage
+    cdef Retries retries
+    cdef bint is_beyond_caches
     cdef Node* nodes
     cdef Event** events_of_node
 
     def __cinit__(self, Engine engine):
         self.fabric, self.nodes = engine.fabric, engine.nodes.table
+        self.damage, self.retries = engine.damage, engine.retries
+        self.is_beyond_caches = len(engine.members) > NODES_IN_OUTER_CACHE
         self.events_of_node = engine.events_of_node
 
     cdef void fetch_for_packets(self, const Chunk* chunk) noexcept:
@@ -42,11 +48,27 @@ cdef class Prefetcher:
                 if kind_of(event) == FORWARD:
                     prefetch(&self.fabric.links[event.link])
                     prefetch(&self.fabric.router.addresses[event.target])
+                elif self.is_beyond_caches and kind_of(event) == DISPATCH:
+                    prefetch_all(event.message, sizeof(Packet))
                 event = event.sibling
         for number in range(chunk.count):
             event = &chunk.events[number]
             if kind_of(event) == FORWARD and event.sibling == NULL and event.link >= 0:
                 prefetch(&self.fabric.router.addresses[self.fabric.links[event.link].target])
+            elif self.is_beyond_caches and kind_of(event) == DISPATCH and event.sibling == NULL:
+                self.fetch_link(event.node, (<Packet*>event.message).waypoint)
+
+    cdef inline void fetch_link(self, int32_t node, int32_t goal) noexcept:
+        """The one that the dispatcher most likely gives a packet, and its faults."""
+        if node == goal or (node | goal) < 0:
+            return
+        cdef int port = self.fabric.router.port(node, goal)
+        cdef Py_ssize_t link = self.fabric.first_link_of(node) + port
+        prefetch(&self.fabric.links[link])
+        if self.damage is not None:
+            prefetch(&self.damage.cut_ps[node, port])
+        if self.retries is not None:
+            prefetch(&self.retries.noises[link])
 
     cdef void fetch_for_programs(self, const Chunk* chunk, size_t number) noexcept:
         """Ask for what the programs after an event need. Each stage follows the last's pointers."""
