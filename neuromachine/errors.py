@@ -3,6 +3,7 @@
 from neuromachine.isa.errors import InputError, NeuromachineError, unknown
 
 __all__ = [
+    "USERS_FAILURES",
     "DeadlockError",
     "FaultError",
     "InputError",
@@ -11,8 +12,12 @@ __all__ = [
     "ProgramError",
     "TimeLimitError",
     "TrapError",
+    "exit_called",
     "unknown",
 ]
+
+# What users' code may raise. Were `sys.exit` obeyed, the other ranks would wait for ever.
+USERS_FAILURES = (Exception, SystemExit)
 
 
 class MachineError(NeuromachineError):
@@ -37,3 +42,7 @@ class TrapError(MachineError):
 
 class ProgramError(MachineError):
     """A program written in Python raised an exception, or forgot a `yield`."""
+
+
+def exit_called(leaving: SystemExit) -> str:
+    return f"the program called sys.exit({leaving.code!r})"

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from neuromachine import programs as shipped
-from neuromachine.errors import InputError, unknown
+from neuromachine.errors import USERS_FAILURES, InputError, unknown
 from neuromachine.files.access import FilePath, is_path, read_text, suffix_of
 from neuromachine.isa.image import Image
 
@@ -39,7 +39,7 @@ class Script:
         """Report an exception with the innermost of the script's lines that led to it."""
         try:
             yield
-        except (Exception, SystemExit) as error:
+        except USERS_FAILURES as error:
             if self.path.parent == SHIPPED_FOLDER:  # Its lines mean nothing to a user.
                 raise
             raise InputError(self._explain(error)) from error

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from math import ceil
 from typing import TypeAlias
 
+from neuromachine.errors import USERS_FAILURES
 from neuromachine.ext.coprocessor import single_blas_thread
 from neuromachine.ext.engine import NEVER, Windows
 from neuromachine.machine import Settings
@@ -18,7 +19,6 @@ from .python_node import Process
 Progress: TypeAlias = Callable[[int, int | None, int], None]
 Report: TypeAlias = Callable[[int], None]  # Called with the simulated time.
 
-_FAILURES = (Exception, SystemExit)
 _INSTANTS_AT_A_STRETCH = 10_000
 _SECONDS_BETWEEN_REPORTS = 0.1
 
@@ -52,9 +52,11 @@ class Driver:
             while process.callbacks is not None:
                 try:
                     self.env.step()
-                except _FAILURES as error:
+                except USERS_FAILURES as error:
                     # SimPy raises a copy of what ended a process that nobody waits for.
-                    cause = error.__cause__ if isinstance(error.__cause__, _FAILURES) else error
+                    cause = (
+                        error.__cause__ if isinstance(error.__cause__, USERS_FAILURES) else error
+                    )
                     if process.callbacks is None:
                         raise cause from None
                     self.lives.fail(cause)

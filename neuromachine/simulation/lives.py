@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import simpy
 
-from neuromachine.errors import NeuromachineError, ProgramError
+from neuromachine.errors import USERS_FAILURES, NeuromachineError, ProgramError, exit_called
 
 from .clock import Completion, Environment
 from .part import Part
@@ -85,9 +85,8 @@ class Lives:
 
     def fail(self, error: Exception | SystemExit, node: int = _NO_NODE) -> None:
         """Record an exception from users' code, under the line of theirs that it came from."""
-        if isinstance(error, SystemExit):  # Were it obeyed, the other ranks would wait for ever.
-            refusal = NeuromachineError(f"the program called sys.exit({error.code!r})")
-            error = refusal.with_traceback(error.__traceback__)
+        if isinstance(error, SystemExit):
+            error = NeuromachineError(exit_called(error)).with_traceback(error.__traceback__)
         if not isinstance(error, ProgramError):
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if _is_users(frame.filename)]
@@ -118,7 +117,7 @@ class Lives:
             if self._part.ranks.count > 1:
                 _check_portable(outcome)
             self.returns[node.id] = outcome
-        except (Exception, SystemExit) as error:
+        except USERS_FAILURES as error:
             # A forgotten yield is the likelier cause of whatever went wrong after it.
             self.fail(node.forgotten_yield() or error, node.id)
         self.unfinished.pop(node.id, None)
@@ -128,7 +127,7 @@ class Lives:
         try:
             if isinstance(started := process(node), Generator):
                 yield from _checked(started)
-        except (Exception, SystemExit) as error:
+        except USERS_FAILURES as error:
             self.fail(error, node.id)
 
 

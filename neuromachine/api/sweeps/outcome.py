@@ -13,6 +13,7 @@ from neuromachine.errors import (
     ProgramError,
     TimeLimitError,
     TrapError,
+    exit_called,
 )
 from neuromachine.files.journal import Row, as_read
 from neuromachine.report.figures import shown_figures
@@ -60,7 +61,7 @@ def _run(program: Runnable, point: Point, options: Mapping[str, Any]) -> Result:
     except MemoryError:
         raise InputError("this computer has too little memory for the run") from None
     except SystemExit as leaving:  # From a builder function. It would end the whole sweep.
-        raise ProgramError(f"the program called sys.exit({leaving.code!r})") from None
+        raise ProgramError(exit_called(leaving)) from None
 
 
 def _measured(result: Result) -> Row:
