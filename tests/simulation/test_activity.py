@@ -6,6 +6,7 @@ from msgspec.structs import astuple
 from support import scenarios
 
 import neuromachine as nm
+from neuromachine.api.models import without_loading
 
 
 def test_a_long_message_is_spread_over_its_packets():
@@ -40,6 +41,16 @@ def test_the_sums_are_the_totals(scenario):
         loaded_bytes = result.io.payload_bytes - timeline.io_bytes.sum()
         assert loaded_bytes > 0 if result.phases.load_ps else loaded_bytes == 0
         assert 128 < len(timeline.io_bytes) == result.phases.solve_ps // timeline.bin_ps + 1 <= 256
+
+
+@pytest.mark.parametrize("make", [scenarios.random_settings, scenarios.wormhole_settings])
+def test_the_timeline_has_all_that_the_host_feeds_and_collects(make):
+    for seed in range(12):
+        result, preloaded = (
+            scenarios.program_scenario(seed, make_settings=each)
+            for each in (make, lambda rng: without_loading(make(rng)))
+        )
+        assert result.activity.timeline.io_bytes.sum() == preloaded.io.payload_bytes > 0
 
 
 def test_loading_does_not_change_the_timeline():
